@@ -18,6 +18,10 @@
 
 #![warn(missing_docs)]
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;

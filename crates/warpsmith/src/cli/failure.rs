@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::path::Path;
-use std::process::ExitCode;
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 
@@ -34,8 +33,8 @@ impl Failure {
         move |why| Self::new(format!("cannot {verb} `{}`: {why}", path.display()))
     }
 
-    pub fn report(&self) -> ExitCode {
-        crate::output::note(self.report.trim_end());
-        ExitCode::from(self.status)
+    pub fn report(&self) -> u8 {
+        super::output::note(self.report.trim_end());
+        self.status
     }
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use warpsmith_runtime::{Argument, Array, Device};
 
-use crate::failure::{Failure, Result};
-use crate::output;
+use super::failure::{Failure, Result};
+use super::output;
 
 #[derive(Default)]
 pub struct Buffers {

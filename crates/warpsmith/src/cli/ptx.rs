@@ -4,9 +4,9 @@ use warpsmith_driver::{Product, Target, decode_text};
 use warpsmith_ir::{Diagnostic, Sources};
 use warpsmith_runtime::{Error, Fault};
 
-use crate::compile::Flags;
-use crate::failure::{Failure, Result};
-use crate::input::InputFile;
+use super::compile::Flags;
+use super::failure::{Failure, Result};
+use super::input::InputFile;
 
 pub struct Ptx {
     name: String,

@@ -11,9 +11,9 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
 use warpsmith_driver::{Level, Libdevice, Options, Output, Product, Target, level_of, pass_names, toolkit};
 
-use crate::failure::{Failure, Result};
-use crate::input::InputFile;
-use crate::output::{self, note};
+use super::failure::{Failure, Result};
+use super::input::InputFile;
+use super::output::{self, note};
 
 #[derive(Args)]
 pub struct Compile {

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use warpsmith_driver::{Division, Level, Options, PtxVersion, Target, level_of};
 
-use crate::compile::compile_and_report;
-use crate::failure::{Failure, Result};
-use crate::input::InputFile;
-use crate::output;
+use super::compile::compile_and_report;
+use super::failure::{Failure, Result};
+use super::input::InputFile;
+use super::output;
 
 /// Switches that tune LLVM's own passes and checks, or permit liberties that we need not take.
 const HARMLESS_SWITCHES: &[&str] = &[

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::failure::{Failure, Result};
+use super::failure::{Failure, Result};
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;

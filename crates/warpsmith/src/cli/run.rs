@@ -12,12 +12,12 @@ use warpsmith_runtime::{
     parse_extent,
 };
 
-use crate::buffers::Buffers;
-use crate::compile::Flags;
-use crate::failure::{Failure, Result};
-use crate::input::InputFile;
-use crate::output::{self, note};
-use crate::ptx::Ptx;
+use super::buffers::Buffers;
+use super::compile::Flags;
+use super::failure::{Failure, Result};
+use super::input::InputFile;
+use super::output::{self, note};
+use super::ptx::Ptx;
 
 /// A simulation shorter than this shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(500);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use warpsmith_driver::{Input, MAX_INPUT_BYTES, decode_text, is_bitcode};
 
-use crate::failure::{Failure, Result};
+use super::failure::{Failure, Result};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 

@@ -1,0 +1,5 @@
+//! The `warpsmith` program.
+
+fn main() -> std::process::ExitCode {
+    warpsmith::cli::main(std::env::args_os().collect()).into()
+}
