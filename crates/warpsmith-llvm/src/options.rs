@@ -13,6 +13,8 @@ pub struct Options {
     pub short_pointers: bool,
     /// Fold while building. False at `-O0`.
     pub fold: bool,
+    /// Keep the names of values, for output that people read.
+    pub keep_names: bool,
     /// `None` leaves each of the next four to the input's own attributes and flags.
     pub ftz: Option<bool>,
     pub division: Option<Division>,
@@ -39,6 +41,7 @@ impl Default for Options {
             override_triple: false,
             short_pointers: false,
             fold: true,
+            keep_names: false,
             ftz: None,
             division: None,
             precise_sqrt: None,

@@ -2,8 +2,11 @@
 
 mod blocks;
 mod instructions;
+mod names;
 mod order;
 mod values;
+
+use std::sync::Arc;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityList, EntityRef, ListPool, PrimaryMap};
@@ -150,6 +153,7 @@ pub struct Function {
     constants: FxHashMap<(Def, Type), Value>,
     wide_constants: Vec<Box<[u64]>>,
     wide_indices: FxHashMap<Box<[u64]>, u32>,
+    names: FxHashMap<Value, Arc<str>>,
     has_aliases: bool,
     flow_edits: u64,
 }
@@ -171,6 +175,7 @@ impl Function {
             constants: FxHashMap::with_capacity_and_hasher((size_hint / 8).min(256), Default::default()),
             wide_constants: Vec::new(),
             wide_indices: FxHashMap::default(),
+            names: FxHashMap::default(),
             has_aliases: false,
             flow_edits: 0,
         };

@@ -168,6 +168,7 @@ impl Function {
         debug_assert!(matches!(self.defs[old], Def::Result(_) | Def::Param(_)), "{old} is a constant or an alias");
         debug_assert_eq!(self.ty(old), self.ty(new));
         if old != new {
+            self.pass_on_name(old, new);
             self.defs[old] = Def::Alias(new);
             self.has_aliases = true;
         }

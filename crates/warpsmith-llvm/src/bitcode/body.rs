@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_ir::{Block, FileId, Function, LineId, Result};
 
 use super::Reader;
-use super::codes::{block, inst};
+use super::codes::{block, inst, symbol};
 use super::constants::Value;
 use super::stream::{self, Entry, Fields, damaged, signed};
 use crate::lower::{Body, Incoming, LocalId, Lowered, Operand};
@@ -69,6 +69,7 @@ impl BodyReader<'_, '_, '_> {
                     }
                     block::METADATA => self.reader.metadata.read(&mut self.reader.stream, inner)?,
                     block::ATTACHMENTS => self.read_attachments(inner)?,
+                    block::SYMBOL_TABLE if self.body.linker.options.keep_names => self.read_names(inner)?,
                     _ => {}
                 },
             }
@@ -124,6 +125,18 @@ impl BodyReader<'_, '_, '_> {
             .entry(scope)
             .or_insert_with(|| self.reader.metadata.path_of(scope).map(|path| linker.file(path)));
         Some(linker.line(file?, line, column))
+    }
+
+    fn read_names(&mut self, block: stream::Block) -> Result<()> {
+        let (mut scope, mut named) = (self.reader.stream.enter(block), Vec::new());
+        while let Some(code) = self.reader.stream.next_record(&mut scope)? {
+            if let (symbol::VALUE, [value, name @ ..]) = (code, scope.fields().0) {
+                named.push((self.local_id(*value)?, Fields(name).bytes()));
+            }
+        }
+        named.sort_unstable();
+        named.iter().for_each(|(id, name)| self.body.name(*id, &String::from_utf8_lossy(name)));
+        Ok(())
     }
 
     /// An instruction's record is its number and then pairs of a kind and a node. The function's has no number.

@@ -127,6 +127,18 @@ impl Body<'_, '_> {
         }
     }
 
+    /// Notes what the input calls a local. Of several names for one value, the first stays.
+    pub fn name(&mut self, id: LocalId, name: &str) {
+        let Some(Local::Defined { operand, .. }) = self.locals.get(id) else { return };
+        let Held::Scalar(value) = operand.held else { return };
+        let slot = self.func.matches(value, warpsmith_ir::Op::SpaceCast).map(|[inner]| inner);
+        for value in slot.filter(|&slot| self.func.is_constant(slot)).into_iter().chain([self.func.resolve(value)]) {
+            if self.func.name(value).is_none() {
+                self.func.set_name(value, name);
+            }
+        }
+    }
+
     fn resolve_forward_reference(&mut self, placeholder: Operand, operand: Operand) -> Result<()> {
         if placeholder.ty != operand.ty {
             let (used, defined) = (self.types().display(placeholder.ty), self.types().display(operand.ty));

@@ -99,6 +99,12 @@ impl<'a> BodyReader<'_, '_, 'a> {
         if let Some((span, id)) = undefined {
             return Err(Diagnostic::error(format!("use of undefined label `{}`", self.names.spell(id))).at(span));
         }
+        if self.body.linker.options.keep_names {
+            let mut named: Vec<_> =
+                self.names.others.iter().filter(|(name, _)| matches!(name, Name::Text(_))).collect();
+            named.sort_unstable_by_key(|(_, id)| **id);
+            named.into_iter().for_each(|(name, &id)| self.body.name(id, &name.to_string()));
+        }
         self.body.finish(&|id| self.names.spell(id))
     }
 

@@ -67,7 +67,8 @@ impl Copier {
             let copy = self.block(block);
             for index in 0..source.unwrap_or(func).params(block).len() {
                 let param = source.unwrap_or(func).params(block)[index];
-                self.record(param, func.add_param(copy, source.unwrap_or(func).ty(param)));
+                let new = func.add_param(copy, source.unwrap_or(func).ty(param));
+                self.record(func, source, param, new);
             }
             let mut walk = source.unwrap_or(func).walk(block);
             while let Some(inst) = walk.next(source.unwrap_or(func)) {
@@ -81,7 +82,7 @@ impl Copier {
                 self.translate(func, source, &mut args);
                 let new = func.make_inst(op, flags, &args, &types, origin);
                 func.append(new, copy);
-                results.zip(func.results(new)).for_each(|(original, copy)| self.record(original, copy));
+                results.zip(func.results(new)).for_each(|(original, copy)| self.record(func, source, original, copy));
             }
             for index in 0..source.unwrap_or(func).edges(block).len() {
                 let target = self.block(source.unwrap_or(func).edges(block)[index].target);
@@ -93,7 +94,10 @@ impl Copier {
         }
     }
 
-    fn record(&mut self, original: Value, copy: Value) {
+    fn record(&mut self, func: &mut Function, source: Option<&Function>, original: Value, copy: Value) {
+        if let Some(name) = source.unwrap_or(func).name(original) {
+            func.set_name(copy, name.clone());
+        }
         self.values[original] = Some(copy);
         self.copies.push((original, copy));
     }
@@ -106,7 +110,7 @@ impl Copier {
                 (None, None) => original,
                 (None, Some(source)) => {
                     let copy = import_constant(func, source, original);
-                    self.record(original, copy);
+                    self.record(func, Some(source), original, copy);
                     copy
                 }
             };

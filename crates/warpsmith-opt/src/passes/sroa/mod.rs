@@ -8,7 +8,7 @@ mod cells;
 mod uses;
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Access, Align, Block, Builder, Function, Inst, Op, Shape, Transfer, Type, Value, Values};
+use warpsmith_ir::{Access, Align, Block, Builder, Def, Function, Inst, Op, Shape, Transfer, Type, Value, Values};
 
 use self::cells::{Cell, Cells};
 use self::uses::Uses;
@@ -80,6 +80,7 @@ impl Promoter<'_> {
                     let ty = builder.ty(result);
                     if self.uses.is_used(result) {
                         let value = self.read(builder, position, ty);
+                        name_after_variable(builder.func, inst, value);
                         builder.func.replace(result, value);
                     }
                     position += ty.bytes(builder.func.widths);
@@ -87,6 +88,7 @@ impl Promoter<'_> {
             }
             (Op::Store(_), Some(mut position)) => {
                 for index in 1..builder.func.args(inst).len() {
+                    name_after_variable(builder.func, inst, builder.func.arg(inst, index));
                     position = self.write(builder, position, builder.func.arg(inst, index));
                 }
             }
@@ -230,6 +232,16 @@ impl Promoter<'_> {
                 func.replace(read.value, value);
             }
         }
+    }
+}
+
+/// The name of a variable says more than that of the operation that computed its value.
+#[inline]
+fn name_after_variable(func: &mut Function, access: Inst, value: Value) {
+    if let Some(name) = func.name(func.args(access)[0])
+        && func.def(value) != Def::Param(func.entry())
+    {
+        func.set_name(value, name.clone());
     }
 }
 
