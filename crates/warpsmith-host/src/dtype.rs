@@ -74,6 +74,25 @@ impl DType {
         TYPES[self as usize].2
     }
 
+    /// Signed or unsigned, and not `Bool`.
+    pub fn is_integer(self) -> bool {
+        matches!(self.class(), Class::Signed | Class::Unsigned)
+    }
+
+    /// Whether it is a signed integer.
+    pub fn is_signed(self) -> bool {
+        self.class() == Class::Signed
+    }
+
+    /// Whether it is a real float.
+    pub fn is_float(self) -> bool {
+        self.class() == Class::Float
+    }
+
+    pub fn is_complex(self) -> bool {
+        self.class() == Class::Complex
+    }
+
     pub fn bytes(self) -> u32 {
         TYPES[self as usize].3
     }

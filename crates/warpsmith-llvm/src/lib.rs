@@ -24,12 +24,20 @@ pub struct Inputs<'a> {
     pub modules: &'a [Source<'a>],
     /// Opened only if a symbol is missing. What is taken from them becomes internal.
     pub libraries: &'a [Source<'a>],
-    /// Asked for libdevice's bytes only if a `__nv_` function is still missing after that. No bytes leave it
-    /// undefined.
-    pub libdevice: &'a dyn Fn() -> Result<&'a [u8]>,
+    pub libdevice: LibdeviceBytes<'a>,
 }
+
+/// Asked for libdevice's bytes only if a `__nv_` function is defined nowhere else. No bytes leave it undefined.
+pub type LibdeviceBytes<'a> = &'a dyn Fn() -> Result<&'a [u8]>;
 
 /// Reads and links the inputs. Only the functions and variables that something needs are lowered.
 pub fn read<'a>(inputs: &Inputs<'a>, options: &'a Options, warnings: &mut Vec<Diagnostic>) -> Result<Module> {
     link::link(inputs, options, warnings)
+}
+
+/// Defines the `__nv_` functions that a generated module declares, and what those need in turn.
+///
+/// The target and the width of pointers are the module's. Of the options, the others apply.
+pub fn link_libdevice<'a>(module: Module, libdevice: LibdeviceBytes<'a>, options: &'a Options) -> Result<Module> {
+    link::link_generated(module, libdevice, options)
 }

@@ -22,7 +22,8 @@ pub use self::declare::{interchangeable, passing};
 use crate::inline_asm::InlineAsms;
 use crate::lower::{Body, Builtin};
 use crate::program::{ConstantKind, EntityId, EntityKind, Header, MAX_NESTING, Program};
-use crate::{Inputs, Options, bitcode, is_bitcode, text};
+use crate::types::DataLayout;
+use crate::{Inputs, LibdeviceBytes, Options, bitcode, is_bitcode, text};
 
 /// An opened module, whose bodies are still to be read.
 enum Reader<'a> {
@@ -69,7 +70,11 @@ pub fn link<'a>(inputs: &Inputs<'a>, options: &'a Options, warnings: &mut Vec<Di
     if let Some(first) = inputs.modules.first().filter(|_| program.entities.is_empty()) {
         warnings.push(*Diagnostic::warning("the input has no functions and no variables").at(first.start));
     }
-    let mut linker = Linker::new(program, options, warnings)?;
+    let data_layout = target::choose_data_layout(&program, options)?;
+    program.types.set_data_layout(data_layout);
+    let mut module = Module::new(target::choose_target(&program, options, warnings), data_layout.widths);
+    module.symbols.module_asm = program.headers.iter_mut().flat_map(|header| header.assembly.drain(..)).collect();
+    let mut linker = Linker::new(program, module, options);
     linker.resolve_names(0)?;
     linker.add_roots()?;
     linker.lower_pending(&mut readers)?;
@@ -80,31 +85,30 @@ pub fn link<'a>(inputs: &Inputs<'a>, options: &'a Options, warnings: &mut Vec<Di
     {
         linker.add_library(&library.bytes, library.start, &mut readers)?;
     }
-    if let Some(&(_, symbol)) = linker.missing.iter().find(|(name, _)| name.starts_with(b"__nv_")) {
-        let (name, span) = (linker.module.symbols.name(symbol), linker.span(symbol));
-        let libdevice =
-            (inputs.libdevice)().map_err(|error| error.context(format!("`{name}` needs libdevice")).at(span))?;
-        if !libdevice.is_empty() {
-            linker.add_library(libdevice, Span::NOWHERE, &mut readers).map_err(|error| {
-                if error.labels.iter().all(|label| label.0 == Span::NOWHERE) {
-                    error.context("in libdevice")
-                } else {
-                    error
-                }
-            })?;
-        }
-    }
+    linker.add_libdevice(inputs.libdevice, &mut readers)?;
     linker.define_pure_virtual();
     Ok(linker.module)
 }
 
+/// Defines the functions of libdevice that a module from another front end declares.
+pub fn link_generated<'a>(module: Module, libdevice: LibdeviceBytes<'a>, options: &'a Options) -> Result<Module> {
+    let declared = module.symbols.functions.iter().filter(|&(id, _)| module.bodies[id].is_none());
+    let missing: Vec<_> =
+        declared.map(|(id, decl)| (Cow::Owned(decl.name.clone().into()), Symbol::Function(id))).collect();
+    if missing.is_empty() {
+        return Ok(module);
+    }
+    let mut program = Program::new();
+    program.types.set_data_layout(DataLayout { widths: module.symbols.widths, ..DataLayout::default() });
+    let mut linker =
+        Linker { externals: missing.iter().cloned().collect(), missing, ..Linker::new(program, module, options) };
+    linker.add_libdevice(libdevice, &mut Vec::new())?;
+    Ok(linker.module)
+}
+
 impl<'a> Linker<'a> {
-    fn new(mut program: Program<'a>, options: &'a Options, warnings: &mut Vec<Diagnostic>) -> Result<Self> {
-        let data_layout = target::choose_data_layout(&program, options)?;
-        program.types.set_data_layout(data_layout);
-        let mut module = Module::new(target::choose_target(&program, options, warnings), data_layout.widths);
-        module.symbols.module_asm = program.headers.iter_mut().flat_map(|header| header.assembly.drain(..)).collect();
-        Ok(Self {
+    fn new(program: Program<'a>, module: Module, options: &'a Options) -> Self {
+        Self {
             first_library: program.headers.len(),
             program,
             module,
@@ -119,6 +123,25 @@ impl<'a> Linker<'a> {
             externals: FxHashMap::default(),
             files: FxHashMap::default(),
             lines: FxHashMap::default(),
+        }
+    }
+
+    /// Opens libdevice if one of its functions is missing.
+    fn add_libdevice(&mut self, libdevice: LibdeviceBytes<'a>, readers: &mut Vec<Reader<'a>>) -> Result<()> {
+        let Some(&(_, symbol)) = self.missing.iter().find(|(name, _)| name.starts_with(b"__nv_")) else {
+            return Ok(());
+        };
+        let (name, span) = (self.module.symbols.name(symbol), self.span(symbol));
+        let bytes = libdevice().map_err(|error| error.context(format!("`{name}` needs libdevice")).at(span))?;
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.add_library(bytes, Span::NOWHERE, readers).map_err(|error| {
+            if error.labels.iter().all(|label| label.0 == Span::NOWHERE) {
+                error.context("in libdevice")
+            } else {
+                error
+            }
         })
     }
 
