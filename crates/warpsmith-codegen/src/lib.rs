@@ -8,6 +8,7 @@
 mod abi;
 mod legalize;
 mod machine;
+mod opcode;
 mod ptx;
 
 use warpsmith_ir::{Diagnostic, FunctionDecl, LiveSymbols, Module, PtxVersion, Result};

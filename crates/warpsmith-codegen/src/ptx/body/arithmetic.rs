@@ -1,25 +1,10 @@
 //! Spells the operations that only compute: on integers, on floats, and between types.
 
-use warpsmith_ir::{Flags, Inst, IntCond, Op, SpecialRegister, Type, Value, truncate};
+use warpsmith_ir::{Inst, IntCond, Op, SpecialRegister, Value, truncate};
 
 use super::text::{Class, IntType, Name, Operand, Register, put};
 use super::{ToOperand, Writer};
-
-/// By the bits of a `FloatCond`. Legalization removes the first and the last.
-const FLOAT_CONDITIONS: [&str; 16] =
-    ["", ".eq", ".gt", ".ge", ".lt", ".le", ".ne", ".num", ".nan", ".equ", ".gtu", ".geu", ".ltu", ".leu", ".neu", ""];
-
-pub fn float_type(ty: Type) -> &'static str {
-    match ty {
-        Type::F16 => ".f16",
-        Type::BF16 => ".bf16",
-        Type::F32 => ".f32",
-        Type::F64 => ".f64",
-        Type::F16x2 => ".f16x2",
-        Type::BF16x2 => ".bf16x2",
-        Type::Int(_) | Type::Ptr(_) => unreachable!("{ty} is no float"),
-    }
-}
+use crate::opcode;
 
 impl<'a> Writer<'a> {
     #[inline]
@@ -73,73 +58,14 @@ impl<'a> Writer<'a> {
     }
 
     fn float_operation(&mut self, inst: Inst, op: Op, to: Register) {
-        use Op::*;
-        let func = self.func;
-        let (arg, flags) = (|index| func.arg(inst, index), func.flags(inst));
-        let (from, ty) = (func.ty(arg(0)), func.ty(func.result(inst)));
-        let ftz = if flags.contains(Flags::FTZ) && (from == Type::F32 || ty == Type::F32) { ".ftz" } else { "" };
-        // `ptxas` may fuse what names no rounding mode.
-        let rounding = if flags.contains(Flags::CONTRACT) { "" } else { ".rn" };
-        let accuracy = if flags.contains(Flags::APPROXIMATE) && ty == Type::F32 { ".approx" } else { ".rn" };
-        let int_type = |value| IntType::new(matches!(op, FloatToSigned | SignedToFloat), func.bits(value));
-        let one = if ty == Type::F32 { 1_f32.to_bits().into() } else { 1_f64.to_bits() };
-        let is_div_full = ty == Type::F32 && flags & (Flags::DIV_FULL | Flags::APPROXIMATE) == Flags::DIV_FULL;
-        let (opcode, modifier) = match op {
-            FAdd => ("add", rounding),
-            FSub => ("sub", rounding),
-            FMul => ("mul", rounding),
-            Fma => ("fma", ".rn"),
-            // The reciprocal is within one unit in the last place, which is better than `div.full` promises.
-            FDiv if func.as_bits(arg(0)) == Some(one) => {
-                return emit!(
-                    self,
-                    ["rcp", if is_div_full { ".approx" } else { accuracy }, ftz, float_type(ty)],
-                    to,
-                    arg(1)
-                );
-            }
-            FDiv => ("div", if is_div_full { ".full" } else { accuracy }),
-            Sqrt => ("sqrt", accuracy),
-            FNeg => ("neg", ""),
-            FAbs => ("abs", ""),
-            FMin => ("min", ""),
-            FMax => ("max", ""),
-            FMinimum => return emit!(self, ["min", ftz, ".NaN", float_type(ty)], to, arg(0), arg(1)),
-            FMaximum => return emit!(self, ["max", ftz, ".NaN", float_type(ty)], to, arg(0), arg(1)),
-            CopySign => return emit!(self, ["copysign", float_type(ty)], to, arg(1), arg(0)),
-            Round(rounding) => {
-                let rounding = [".rni", ".rzi", ".rmi", ".rpi"][rounding as usize];
-                return emit!(self, ["cvt", rounding, ftz, float_type(ty), float_type(ty)], to, self.register(arg(0)));
-            }
-            FCmp(cond) => {
-                let cond = FLOAT_CONDITIONS[usize::from(cond.bits())];
-                return emit!(self, ["setp", cond, ftz, float_type(from)], to, arg(0), arg(1));
-            }
-            FConvert => {
-                let rounding = if to.class < self.class(arg(0)) { ".rn" } else { "" };
-                return emit!(
-                    self,
-                    ["cvt", rounding, ftz, float_type(ty), float_type(from)],
-                    to,
-                    self.register(arg(0))
-                );
-            }
-            FloatToSigned | FloatToUnsigned => {
-                let ty = int_type(func.result(inst));
-                return emit!(self, ["cvt.rzi", ftz, ty, float_type(from)], to, self.register(arg(0)));
-            }
-            SignedToFloat | UnsignedToFloat => {
-                return emit!(self, ["cvt.rn", float_type(ty), int_type(arg(0))], to, self.register(arg(0)));
-            }
-            _ => unreachable!("legalization left {op:?}"),
-        };
+        let ([name, modifier, ftz, extra, ty], positions) = opcode::float(self.func, inst, op);
         let mut operands = [Operand::Register(to); 4];
-        let count = func.args(inst).len();
-        for index in 0..count {
-            operands[1 + index] = self.operand(arg(index));
+        for (operand, &position) in operands[1..].iter_mut().zip(positions) {
+            let value = self.func.arg(inst, position);
+            *operand = if name == "cvt" { Operand::Register(self.register(value)) } else { self.operand(value) };
         }
-        put!(self.text, "\t", opcode, modifier, ftz, float_type(ty));
-        self.text.operands(&operands[..=count]);
+        put!(self.text, "\t", name, modifier, ftz, extra, ty);
+        self.text.operands(&operands[..=positions.len()]);
     }
 
     fn compare(&mut self, cond: IntCond, to: Register, a: Value, b: Value) {

@@ -1,14 +1,11 @@
 //! Spells loads, stores, atomics, fences, casts between address spaces, and the dynamic stack.
 
-use warpsmith_ir::{
-    Access, Align, Diagnostic, Inst, Op, Ordering, Requirement, Result, RmwOp, Scope, Space, Type, Value,
-};
+use warpsmith_ir::{Access, Align, Diagnostic, Inst, Op, Ordering, Requirement, Result, Scope, Space, Value};
 
-use super::arithmetic::float_type;
 use super::plan::split_address;
 use super::text::{Class, IntType, Local, Name, Operand, put};
 use super::{ToOperand, Writer};
-use crate::machine::semantics;
+use crate::opcode::{self, Qualifiers};
 
 /// The size of a dynamic allocation is a multiple of this, which keeps the stack aligned for later calls.
 const ALLOCA_UNIT: i64 = 8;
@@ -60,24 +57,13 @@ impl<'a> Writer<'a> {
         Ok((self.space(space)?, Operand::Address(base, offset)))
     }
 
-    /// The qualifiers of a load or a store. Memory that no other thread writes has none.
+    /// Writes the fence that must come before an access, and gives the access's own qualifiers.
     #[inline]
-    fn ordering(&mut self, access: Access, space: Space, reads: bool) -> (&'static str, &'static str) {
-        if access.is_plain() || matches!(space, Space::Local | Space::Const | Space::Param) {
-            return ("", "");
-        }
-        // `.volatile` is also relaxed, at system scope.
-        if access.volatile && matches!(access.ordering, Ordering::NotAtomic | Ordering::Relaxed) {
-            return (".volatile", "");
-        }
-        self.atomic_ordering(access, reads, !reads)
-    }
-
-    fn atomic_ordering(&mut self, access: Access, reads: bool, writes: bool) -> (&'static str, &'static str) {
-        if access.ordering == Ordering::SequentiallyConsistent {
+    fn order(&mut self, access: Access, qualifiers: Qualifiers) -> (&'static str, &'static str) {
+        if qualifiers.needs_fence {
             self.fence(access.ordering, access.scope);
         }
-        (semantics(access.ordering, reads, writes), self.context.machine.scope(access.scope))
+        (qualifiers.semantics, qualifiers.scope)
     }
 
     pub(super) fn load(&mut self, inst: Inst, access: Access) -> Result<()> {
@@ -93,7 +79,7 @@ impl<'a> Writer<'a> {
             base = Name::Register(self.register(split_address(func, pointer).0));
         }
         let suffix = self.space_at(base, space)?;
-        let (semantics, scope) = self.ordering(access, space, true);
+        let (semantics, scope) = self.order(access, Qualifiers::of_access(self.context.machine, access, space, true));
         let cache = if access.invariant && access.is_plain() && space == Space::Global { ".nc" } else { "" };
         let mut registers = [Operand::SINK; 8];
         for (register, result) in registers.iter_mut().zip(func.results(inst)) {
@@ -118,7 +104,8 @@ impl<'a> Writer<'a> {
                 other => other,
             };
         }
-        let (semantics, scope) = self.ordering(access, func.space(pointer), false);
+        let qualifiers = Qualifiers::of_access(self.context.machine, access, func.space(pointer), false);
+        let (semantics, scope) = self.order(access, qualifiers);
         let (vector, from) = vector(&values[..count]);
         emit!(
             self,
@@ -130,55 +117,23 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn atomic(&mut self, inst: Inst, access: Access) -> Result<()> {
-        use RmwOp::*;
         let func = self.func;
         let ([pointer, operand], to) = (func.operands(inst), self.define(func.result(inst)));
         let (suffix, address) = self.destination(pointer)?;
-        let (semantics, scope) = match self.atomic_ordering(access, true, true) {
-            (".relaxed", ".gpu") => ("", ""),
-            other => other,
-        };
-        let untyped = IntType::untyped(to.class.bits());
-        let Op::Rmw(op, _) = func.op(inst) else {
-            emit!(self, ["atom", semantics, scope, suffix, ".cas", untyped], to, address, operand, func.arg(inst, 2));
-            return Ok(());
-        };
-        let (name, ty) = match op {
-            Exchange => (".exch", untyped),
-            Add => (".add", to.unsigned()),
-            And => (".and", untyped),
-            Or => (".or", untyped),
-            Xor => (".xor", untyped),
-            SMax => (".max", to.signed()),
-            SMin => (".min", to.signed()),
-            UMax => (".max", to.unsigned()),
-            UMin => (".min", to.unsigned()),
-            IncrementWrap => (".inc", to.unsigned()),
-            DecrementWrap => (".dec", to.unsigned()),
-            FAdd => {
-                let ty = func.ty(operand);
-                let name = if matches!(ty, Type::F32 | Type::F64) { ".add" } else { ".add.noftz" };
-                emit!(self, ["atom", semantics, scope, suffix, name, float_type(ty)], to, address, operand);
-                return Ok(());
-            }
-            _ => unreachable!("legalization left an atomic {op:?}"),
-        };
-        emit!(self, ["atom", semantics, scope, suffix, name, ty], to, address, operand);
+        let (semantics, scope) = self.order(access, Qualifiers::of_atomic(self.context.machine, access));
+        let [name, ty] = opcode::atomic(func, inst);
+        if let Op::Rmw(..) = func.op(inst) {
+            emit!(self, ["atom", semantics, scope, suffix, name, ty], to, address, operand);
+        } else {
+            emit!(self, ["atom", semantics, scope, suffix, name, ty], to, address, operand, func.arg(inst, 2));
+        }
         Ok(())
     }
 
     pub(super) fn fence(&mut self, ordering: Ordering, scope: Scope) {
-        let machine = self.context.machine;
-        let kind = match ordering {
-            // A thread sees its own accesses in order anyway.
-            _ if scope == Scope::Thread => return,
-            Ordering::NotAtomic | Ordering::Relaxed => return,
-            Ordering::Acquire if machine.has(90, 86) => ".acquire",
-            Ordering::Release if machine.has(90, 86) => ".release",
-            Ordering::Acquire | Ordering::Release | Ordering::AcquireRelease => ".acq_rel",
-            Ordering::SequentiallyConsistent => ".sc",
-        };
-        put!(self.text, "\tfence", kind, machine.scope(scope), ";\n");
+        if let Some([kind, scope]) = opcode::fence(self.context.machine, ordering, scope) {
+            put!(self.text, "\tfence", kind, scope, ";\n");
+        }
     }
 
     /// `cvta` takes and gives 64 bits, whatever the width of the space's own pointers.
