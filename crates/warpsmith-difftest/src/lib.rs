@@ -5,13 +5,18 @@
 
 mod compare;
 mod generate;
+mod llc;
+mod lli;
+mod machine;
 mod render;
 mod shrink;
 mod tree;
 mod types;
 
-pub use compare::{Case, Compiler, Failure, Step};
+pub use compare::{Case, Compiler, Failure, Step, compare};
 pub use generate::generate;
+pub use llc::llc_outcomes;
+pub use machine::Memory;
 pub use render::render;
 pub use shrink::shrink;
 pub use tree::Program;

@@ -1,12 +1,18 @@
 //! `cargo xtask difftest`: checks a range of seeds, and saves each failure as a small program.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{fs, io};
 
 use clap::Parser;
-use warpsmith_difftest::{Case, Compiler, Failure, Program, Step, generate, render, shrink};
+use warpsmith_difftest::{
+    Case, Compiler, Failure, Memory, Program, Step, compare, generate, llc_outcomes, render, shrink,
+};
+
+/// How many programs go to llc in one module.
+const BATCH: usize = 24;
 
 /// Runs random programs from -O0, -O1, -O3 and llc in the simulator, and compares their results
 #[derive(Parser)]
@@ -29,6 +35,9 @@ struct Arguments {
     /// Save failing programs whole
     #[arg(long)]
     no_shrink: bool,
+    /// Add the counts to those in this file, so that runs of several ranges add up
+    #[arg(long, value_name = "FILE")]
+    totals: Option<PathBuf>,
     /// Print the programs, and run nothing
     #[arg(long)]
     print: bool,
@@ -42,77 +51,134 @@ fn parse_range(text: &str) -> Result<Range<u64>, &'static str> {
     range.ok_or("write a range such as 0..1000")
 }
 
-#[derive(Default)]
-struct Tally {
-    programs: u64,
-    after_opt: u64,
-    assembled: u64,
+/// A program whose levels agree, on its way to llc.
+struct Passed {
+    seed: u64,
+    program: Program,
+    text: String,
+    expected: Memory,
+}
+
+impl Passed {
+    fn case(&self) -> Case<'_> {
+        Case { program: &self.program, text: &self.text, assembles: false }
+    }
+}
+
+struct Run {
+    arguments: Arguments,
+    /// How often each thing has happened.
+    counts: BTreeMap<String, u64>,
     failures: u64,
-    llc_agrees: u64,
-    /// The program holds something that it is known to get wrong.
-    llc_spared: u64,
-    /// It crashed, or its PTX cannot be loaded or faults.
-    llc_fails: u64,
-    /// It disagrees with us, but also with itself at `-O0`, which agrees with us.
-    llc_contradicts_itself: u64,
 }
 
 fn main() -> io::Result<ExitCode> {
-    let (arguments, mut tally) = (Arguments::parse(), Tally::default());
-    for seed in arguments.seeds.clone() {
-        let program = generate(seed);
-        let text = render(&program).expect("a new program has all its labels");
-        if arguments.print {
-            print!("; seed {seed}\n{text}");
-            continue;
-        }
-        let is_sampled = |every: u64| every != 0 && seed % every == 0;
-        let case = Case { program: &program, text: &text, assembles: is_sampled(arguments.ptxas) };
-        if let Err(failure) = tally.check(&case, is_sampled(arguments.opt), is_sampled(arguments.llc)) {
-            println!("seed {seed}: {failure}");
-            arguments.save(seed, program, &failure)?;
-            tally.failures += 1;
-            if tally.failures == arguments.failures {
-                break;
+    let mut run = Run { arguments: Arguments::parse(), counts: BTreeMap::new(), failures: 0 };
+    let mut batches: BTreeMap<_, Vec<Passed>> = BTreeMap::new();
+    for seed in run.arguments.seeds.clone() {
+        if let Some(passed) = run.check(seed)? {
+            let batch = batches.entry((passed.program.sm, passed.program.short_pointers)).or_default();
+            batch.push(passed);
+            if batch.len() == BATCH {
+                run.ask_llc(&std::mem::take(batch))?;
             }
+        }
+        if run.failures >= run.arguments.failures {
+            break;
         }
     }
-    let Tally { programs, after_opt, assembled, failures, llc_agrees, llc_spared, llc_fails, llc_contradicts_itself } =
-        tally;
-    eprintln!("{programs} programs, {after_opt} also after opt, {assembled} assembled, {failures} failed");
-    eprintln!(
-        "llc agrees on {llc_agrees}, fails on {llc_fails}, contradicts its own -O0 on {llc_contradicts_itself}, \
-         and was not asked about {llc_spared}"
-    );
-    Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    batches.values().try_for_each(|batch| run.ask_llc(batch))?;
+    eprint!("{}", run.table());
+    if let Some(path) = run.arguments.totals.clone() {
+        run.add_to_totals(&path)?;
+    }
+    Ok(if run.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-impl Tally {
-    fn check(&mut self, case: &Case<'_>, with_opt: bool, with_llc: bool) -> Result<(), Failure> {
-        self.programs += 1;
-        self.assembled += u64::from(case.assembles);
-        let expected = case.check_levels()?;
-        if with_opt {
-            match ["1", "3"].into_iter().try_for_each(|level| case.check(Compiler::AfterOpt(level), &expected)) {
-                Ok(()) => self.after_opt += 1,
-                Err(failure) if failure.step == Step::Rewrite => eprintln!("note: opt fails: {}", failure.message),
-                Err(failure) => return Err(failure),
-            }
+impl Run {
+    fn count(&mut self, what: &str, times: u64) {
+        *self.counts.entry(what.into()).or_default() += times;
+    }
+
+    fn table(&self) -> String {
+        self.counts.iter().map(|(what, count)| format!("{count:8} {what}\n")).collect()
+    }
+
+    fn add_to_totals(&mut self, path: &Path) -> io::Result<()> {
+        let earlier = if path.exists() { fs::read_to_string(path)? } else { String::new() };
+        for line in earlier.lines() {
+            let row = line.trim().split_once(' ').and_then(|(count, what)| Some((what, count.parse().ok()?)));
+            let (what, count) = row.ok_or_else(|| io::Error::other(format!("`{line}` is no count")))?;
+            self.count(what, count);
         }
-        if !with_llc {
-            return Ok(());
-        } else if case.misleads_llc() {
-            self.llc_spared += 1;
-            return Ok(());
+        fs::write(path, self.table())
+    }
+
+    fn fail(&mut self, seed: u64, program: &Program, failure: &Failure) -> io::Result<()> {
+        println!("seed {seed}: {failure}");
+        self.failures += 1;
+        self.count("programs that failed", 1);
+        self.arguments.save(seed, program.clone(), failure)
+    }
+
+    /// Holds our levels to each other, and gives the program back if llc is to see it.
+    fn check(&mut self, seed: u64) -> io::Result<Option<Passed>> {
+        let program = generate(seed);
+        let text = render(&program).expect("a new program has all its labels");
+        if self.arguments.print {
+            print!("; seed {seed}\n{text}");
+            return Ok(None);
         }
-        match case.check(Compiler::Llc("2"), &expected) {
-            Ok(()) => self.llc_agrees += 1,
-            Err(failure) if failure.step != Step::Compare => {
-                eprintln!("note: {failure}");
-                self.llc_fails += 1;
+        let Arguments { llc, opt, ptxas, .. } = self.arguments;
+        let [with_llc, with_opt, assembles] = [llc, opt, ptxas].map(|every| every != 0 && seed.is_multiple_of(every));
+        let case = Case { program: &program, text: &text, assembles };
+        self.count("programs", 1);
+        self.count("programs that were assembled", assembles.into());
+        let outcome = case.check_levels().and_then(|expected| {
+            if with_opt {
+                self.check_after_opt(&case, &expected)?;
             }
-            Err(_) if case.check(Compiler::Llc("0"), &expected).is_ok() => self.llc_contradicts_itself += 1,
+            Ok(expected)
+        });
+        match outcome {
+            Ok(expected) => Ok(with_llc.then_some(Passed { seed, program, text, expected })),
+            Err(failure) => self.fail(seed, &program, &failure).map(|()| None),
+        }
+    }
+
+    fn check_after_opt(&mut self, case: &Case<'_>, expected: &Memory) -> Result<(), Failure> {
+        match ["1", "3"].into_iter().try_for_each(|level| case.check(Compiler::AfterOpt(level), expected)) {
+            Ok(()) => self.count("programs that agree after opt", 1),
+            Err(failure) if failure.step == Step::Rewrite => self.count("programs that opt crashes on", 1),
             Err(failure) => return Err(failure),
+        }
+        Ok(())
+    }
+
+    /// Where llc fails or differs, lli is asked, and last llc with its optimizer on.
+    fn ask_llc(&mut self, batch: &[Passed]) -> io::Result<()> {
+        let cases: Vec<_> = batch.iter().map(Passed::case).collect();
+        for (passed, outcome) in batch.iter().zip(llc_outcomes(&cases)) {
+            let Passed { seed, program, expected, .. } = passed;
+            let Err(of_llc) = outcome.and_then(|found| compare(Compiler::Llc("0"), &found, expected)) else {
+                self.count("where llc agrees", 1);
+                continue;
+            };
+            eprintln!("note: seed {seed}: {of_llc}");
+            let differs = of_llc.step == Step::Compare;
+            let llc = if differs { "where llc differs" } else { "where llc crashes or its PTX faults" };
+            match passed.case().check(Compiler::Lli, expected) {
+                Ok(()) => self.count(&format!("{llc}, and lli agrees"), 1),
+                Err(_) if passed.case().check(Compiler::Llc("2"), expected).is_ok() => {
+                    self.count(&format!("{llc}, and llc -O2 agrees"), 1);
+                }
+                Err(of_lli) if of_lli.step == Step::Compare => self.fail(*seed, program, &of_lli)?,
+                Err(_) if differs => self.fail(*seed, program, &of_llc)?,
+                Err(of_lli) => {
+                    eprintln!("note: seed {seed}: {of_lli}");
+                    self.count(&format!("{llc}, and lli crashes"), 1);
+                }
+            }
         }
         Ok(())
     }

@@ -172,7 +172,7 @@ impl<'a> Writer<'a> {
 }
 
 /// Replaces each name that follows one of the sigils.
-fn substitute(mut text: &str, sigils: &[char], mut replace: impl FnMut(char, &str) -> String) -> String {
+pub fn substitute(mut text: &str, sigils: &[char], mut replace: impl FnMut(char, &str) -> String) -> String {
     let mut result = String::new();
     while let Some(at) = text.find(sigils) {
         let name = word(&text[at + 1..]);

@@ -12,6 +12,7 @@ pub enum Ty {
     Vector(u32, Box<Ty>),
     Array(u32, Box<Ty>),
     Struct(Vec<Ty>),
+    PackedStruct(Vec<Ty>),
     /// A generic pointer to [`Ty::POINTEE_BYTES`] of the thread's own writable memory, aligned to 16.
     Pointer,
 }
@@ -73,9 +74,19 @@ impl Ty {
     pub fn members(&self) -> Vec<&Self> {
         match self {
             Self::Array(count, element) => vec![element; *count as usize],
-            Self::Struct(fields) => fields.iter().collect(),
+            Self::Struct(fields) | Self::PackedStruct(fields) => fields.iter().collect(),
             _ => Vec::new(),
         }
+    }
+
+    /// Whether this type, or one anywhere inside it, passes the test.
+    pub fn holds(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || test(self.lane()) || self.members().into_iter().any(|member| member.holds(test))
+    }
+
+    /// Whether it has integers of a width that C does not have.
+    pub fn is_odd(&self) -> bool {
+        self.has_ints() && (self.width() < 8 || !self.width().is_power_of_two())
     }
 
     /// How the name of an overloaded intrinsic spells it.
@@ -133,6 +144,7 @@ impl fmt::Display for Ty {
             Self::Vector(count, lane) => write!(f, "<{count} x {lane}>"),
             Self::Array(count, element) => write!(f, "[{count} x {element}]"),
             Self::Struct(fields) => write!(f, "{{ {} }}", list(fields)),
+            Self::PackedStruct(fields) => write!(f, "<{{ {} }}>", list(fields)),
             Self::Pointer => f.write_str("ptr"),
         }
     }

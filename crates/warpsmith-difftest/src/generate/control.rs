@@ -51,10 +51,11 @@ impl Generator {
                 let ty = self.dice.any(&self.callees).map(|callee| callee.result.clone());
                 ty.and_then(|ty| Some(self.observe(self.call(&ty, 1)?, &ty)))
             }
-            76..86 => self.idiom(),
+            76..86 | 95.. => self.idiom(),
             86..88 => self.swap(),
             88..90 => Some(self.assertion()),
             90..93 if may_loop => Some(self.wrapping_loop()),
+            93..95 if may_loop => Some(self.tangled_loops()),
             _ => None,
         };
         statement.unwrap_or_else(|| self.assignment())
@@ -302,6 +303,20 @@ impl Generator {
              e:; ^hash = %q"
 ));
         Node::statement(text, [end(), end()])
+    }
+
+    /// Two loops with one latch. The inner one reads a phi of the outer, and computes that phi's next value.
+    fn tangled_loops(&self) -> Node {
+        let text = self.choose(
+            "%s = add i64 $0, ^hash; %t = add i32 $1, 1; a:; h:; %p = phi i64 [ %s, %a ], [ %n, %l ]; \
+             %f = phi i32 [ 0, %a ], [ %g, %l ]; %c = icmp ult i32 %f, 9; br i1 %c, label %b, label %e; b:; i:; \
+             %q = phi i64 [ 7, %b ], [ %m, %(l|r) ]; %j = phi i32 [ %f, %b ], [ %g, %(l|r) ]; \
+             %u = (add|xor|sub) i64 %p, %q; %m = mul i64 %u, 31; %n = add i64 %m, 5; %g = add i32 %j, 1; \
+             %k = urem i32 %g, %t; %d = icmp eq i32 %k, 0; l:; br i1 %d, label %h, label %(i|r); \
+             (|r:; %z = icmp ult i32 %g, 11; br i1 %z, label %i, label %x; x:; br label %o); e:; o:; \
+             %y = phi i64 [ %p, %e ](|, [ %m, %x ]); ^hash = %y",
+        );
+        Node::statement(text, [self.value(&Ty::Int(64), 1), self.bounded(32, 3)])
     }
 
     fn data_dependent_loop(&mut self) -> Node {

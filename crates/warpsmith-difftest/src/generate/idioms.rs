@@ -1,18 +1,22 @@
 //! What front ends do: records, scoped arrays, choices of pointers, bounds checks and partly undefined values.
 
 use super::{Generator, Object};
-use crate::tree::Node;
+use crate::tree::{Definition, Node};
 use crate::types::{Ty, list};
 
 impl Generator {
     pub(super) fn idiom(&mut self) -> Option<Node> {
         match self.biased_roll(4) {
-            0..25 => self.records(),
-            25..40 => Some(self.scoped_array()),
-            40..55 => self.choice_in_space(),
-            55..70 => Some(self.partly_written()),
-            70..80 => self.partly_poison(),
-            80..90 => self.guarded_row(),
+            0..18 => self.records(),
+            18..28 => Some(self.scoped_array()),
+            28..38 => self.choice_in_space(),
+            38..48 => Some(self.partly_written()),
+            48..56 => self.partly_poison(),
+            56..64 => self.guarded_row(),
+            64..72 => self.result_in_memory(),
+            // llc reads the generic address in a list as a local one.
+            72..80 if !self.spares_llc => Some(self.variadic_call()),
+            80..93 => Some(self.clamps()),
             _ => Some(self.pointer_test()),
         }
     }
@@ -34,8 +38,10 @@ impl Generator {
         );
         let copy = dice.pick(&[copy, format!("%w = load {ty}, ptr {first}; store {ty} %w, ptr {second}")]);
         let (member, changed) = (members[at as usize], dice.pick(&[&first, &second]));
-        let change =
-            format!("%p = getelementptr inbounds {ty}, ptr {changed}, i32 0, i32 $1; store {member} $2, ptr %p");
+        let packed = member_alignment(&ty);
+        let change = format!(
+            "%p = getelementptr inbounds {ty}, ptr {changed}, i32 0, i32 $1; store {member} $2, ptr %p{packed}"
+        );
         let steps = if dice.percent(50) {
             format!("{copy}; {change}")
         } else {
@@ -45,10 +51,73 @@ impl Generator {
         Some(Node::statement(text, [self.value(&ty, 1), index, self.value(member, 1)]))
     }
 
+    /// Defines a function from the lines of its body, and gives its name.
+    fn define_helper(&mut self, result: &str, parameters: &str, lines: &str) -> String {
+        let name = format!("@helper{}", self.fresh());
+        let (linkage, inlining) = (self.dice.maybe(70, "internal "), self.dice.maybe(50, " noinline"));
+        let body = lines.replace("; ", "\n  ");
+        let text = format!("define {linkage}{result} {name}({parameters}){inlining} {{\n  {body}\n}}\n");
+        self.globals.push(Definition { name: name.clone(), text });
+        name
+    }
+
+    /// A function that returns an aggregate through an `sret` pointer.
+    fn result_in_memory(&mut self) -> Option<Node> {
+        let ty = self.dice.any(self.types.iter().filter(|ty| !ty.members().is_empty() && self.may_pass(ty)))?.clone();
+        let at = self.dice.roll(..ty.members().len() as u32);
+        let (member, slot) = (ty.members()[at as usize], format!("%record{}", self.fresh()));
+        self.define(&slot, &format!("alloca {ty}"));
+        let body = format!(
+            "store {ty} %whole, ptr %out; %p = getelementptr {ty}, ptr %out, i32 0, i32 {at}; \
+             store {member} %part, ptr %p{}; ret void",
+            member_alignment(&ty)
+        );
+        let name =
+            self.define_helper("void", &format!("ptr noalias sret({ty}) %out, {ty} %whole, {member} %part"), &body);
+        let text = format!("call void {name}(ptr sret({ty}) {slot}, {ty} $0, {member} $1); load {ty}, ptr {slot}");
+        Some(self.observe(Node::value(&ty, text, [self.value(&ty, 1), self.value(member, 1)]), &ty))
+    }
+
+    /// A function that hashes its variadic arguments, which have the types that C promotes to.
+    fn variadic_call(&mut self) -> Node {
+        let word = Ty::Int(64);
+        let types: Vec<_> =
+            (0..self.dice.roll(1..7)).map(|_| self.dice.pick(&[Ty::Int(32), Ty::Int(64), Ty::Double])).collect();
+        // A list has three words where lli runs.
+        let mut body = "%list = alloca [3 x i64]; call void @llvm.va_start.p0(ptr %list)".to_owned();
+        for (at, ty) in types.iter().enumerate() {
+            let cast = if ty.width() == 32 { "zext" } else { "bitcast" };
+            body += &format!(
+                "; %a{at} = va_arg ptr %list, {ty}; %w{at} = {cast} {ty} %a{at} to i64; %m{at} = mul i64 %h{at}, 31; \
+                 %h{} = add i64 %m{at}, %w{at}",
+                at + 1
+            );
+        }
+        body += &format!("; call void @llvm.va_end.p0(ptr %list); ret i64 %h{}", types.len());
+        let name = self.define_helper("i64", "i64 %h0, ...", &body);
+        let arguments = list(types.iter().enumerate().map(|(at, ty)| format!("{ty} ${at}")));
+        let children: Vec<_> = types.iter().map(|ty| self.without_nans(self.value(ty, 1), ty)).collect();
+        self.observe(Node::value(&word, format!("call i64 (i64, ...) {name}(i64 1, {arguments})"), children), &word)
+    }
+
+    /// Choices between a number and a constant next to the one that it is compared with. Only some are clamps.
+    fn clamps(&self) -> Node {
+        let ty = Ty::Int(self.dice.pick(&[8, 32, 32, 64]));
+        let bound = self.integer(ty.width());
+        let clamp = |predicate| {
+            let (limit, other) = (ty.int(bound), ty.int(bound + self.dice.pick(&[-1, 1])));
+            let text =
+                format!("%c = icmp {predicate} {ty} $0, {limit}; select i1 %c, {ty} ($0|{other}), {ty} ({other}|$0)");
+            self.observe(Node::value(&ty, self.choose(&text), [self.close_to(&limit, &ty, 0)]), &ty)
+        };
+        Node::sequence(["slt", "ult", "sle", "ule", "sgt", "ugt", "sge", "uge"].map(clamp))
+    }
+
     /// An array that lives for a few statements, between lifetime markers or on a stack that is restored.
     fn scoped_array(&mut self) -> Node {
         let slot = format!("%scoped{}", self.fresh());
-        let (begin, end) = if self.dice.percent(75) {
+        // llc crashes on a stack that grows if pointers are short.
+        let (begin, end) = if self.dice.percent(75) || self.spares_llc && self.short_pointers {
             self.define(&slot, "alloca [8 x i32]");
             let mark = |edge| format!("call void @llvm.lifetime.{edge}.p0(ptr {slot})");
             (mark("start"), mark("end"))
@@ -188,4 +257,9 @@ impl Generator {
         );
         self.observe(Node::value(&word, text, [self.bounded(32, last), self.bounded(64, last)]), &word)
     }
+}
+
+/// What an access to a member of `whole` must add to its operands.
+fn member_alignment(whole: &Ty) -> &'static str {
+    if matches!(whole, Ty::PackedStruct(_)) { ", align 1" } else { "" }
 }

@@ -2,7 +2,7 @@
 
 use super::{Generator, Index};
 use crate::tree::{Kind, Node};
-use crate::types::{Ty, list};
+use crate::types::Ty;
 
 /// Memory whose bytes all have values, and which may be accessed with any type.
 #[derive(Clone, Debug)]
@@ -263,7 +263,9 @@ impl Generator {
         let [to, from] =
             [true, false].map(|writes| Some(self.place(self.object(bytes, writes)?, element_bytes, bytes)));
         let (to, from, width) = (to?, from?, self.dice.pick(&[32, 64, 64]));
-        let length = if self.dice.percent(75) {
+        // llc drops a move of unknown length between two spaces.
+        let is_beyond_llc = from.object.is_writable && from.object.space != to.object.space;
+        let length = if self.dice.percent(75) || self.spares_llc && is_beyond_llc {
             Node::new(Kind::Bounded, format!("=> {bytes}"), [])
         } else {
             self.bounded(width, bytes)
@@ -290,6 +292,9 @@ impl Generator {
     fn atomic(&self) -> Option<Node> {
         let object =
             self.dice.any(self.scope.objects.iter().filter(|object| object.is_writable && !object.may_be_stack))?;
+        if self.dice.percent(25) {
+            return Some(self.float_atomic(object));
+        }
         let bytes = self.dice.pick(&[1, 2, 4, 4, 4, 8, 8]);
         let (ty, place, pointer) = (Ty::Int(8 * bytes), self.place(object, bytes, bytes), object.pointer_type());
         let order = self.dice.pick(&["monotonic", "monotonic", "acq_rel", "seq_cst"]);
@@ -308,6 +313,18 @@ impl Generator {
         Some(self.observe(Node::value(&ty, text, [place.address(), self.value(&ty, 1)]), &ty))
     }
 
+    /// On small whole numbers, since `atom.add.f32` may flush subnormals.
+    fn float_atomic(&self, object: &Object) -> Node {
+        let (ty, small) = (self.dice.pick(&[Ty::Half, Ty::BFloat, Ty::Float, Ty::Double]), Ty::Int(6));
+        let (place, pointer) = (self.place(object, ty.width() / 8, ty.width() / 8), object.pointer_type());
+        let text = self.choose(&format!(
+            "%a = sitofp {small} $1 to {ty}; %b = sitofp {small} $2 to {ty}; store {ty} %a, {pointer} $0; \
+             %o = atomicrmw (fadd|fadd|fsub|fmax|fmin|fmaximum|fminimum|xchg) {pointer} $0, {ty} %b (monotonic|seq_cst); \
+             %n = load {ty}, {pointer} $0; fsub {ty} %n, %o"
+        ));
+        self.observe(Node::value(&ty, text, [place.address(), self.value(&small, 1), self.value(&small, 1)]), &ty)
+    }
+
     fn masked(&self) -> Option<Node> {
         let (lane_bytes, count) = (self.dice.pick(&[1, 2, 4, 8]), self.dice.pick(&[2, 3, 4]));
         let ty = Ty::Vector(count, Ty::Int(8 * lane_bytes).into());
@@ -316,8 +333,10 @@ impl Generator {
         let pointer = format!("{} align {} $0", place.object.pointer_type(), place.align());
         let children = [place.address(), self.value(&mask, 1), self.value(&ty, 1)];
         Some(if self.dice.percent(50) {
-            let text =
-                format!("call {ty} @llvm.masked.load.{name}({})", list([pointer, format!("{mask} $1, {ty} $2")]));
+            // llc ignores a constant mask.
+            let (hide, lanes) =
+                if self.spares_llc { (format!("%m = freeze {mask} $1; "), "%m") } else { (String::new(), "$1") };
+            let text = format!("{hide}call {ty} @llvm.masked.load.{name}({pointer}, {mask} {lanes}, {ty} $2)");
             self.observe(Node::value(&ty, text, children), &ty)
         } else {
             Node::statement(format!("call void @llvm.masked.store.{name}({ty} $2, {pointer}, {mask} $1)"), children)

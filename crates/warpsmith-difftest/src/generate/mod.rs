@@ -32,6 +32,9 @@ pub fn generate(seed: u64) -> Program {
         stack_percent: dice.pick(&[0, 0, 30, 100]),
         constant_percent: dice.pick(&[5, 15, 15, 60]),
         has_simple_slots: dice.percent(50),
+        spares_llc: dice.percent(80),
+        sm: dice.pick(&[75, 80, 90, 90]),
+        short_pointers: dice.percent(40),
         favourites: Vec::new(),
         bias: dice.roll(..),
         bias_percent: dice.pick(&[0, 25, 50]),
@@ -47,8 +50,8 @@ pub fn generate(seed: u64) -> Program {
     generator.define_globals();
     let mut functions: Vec<_> = (0..generator.dice.pick(&[0, 0, 1, 2, 3])).map(|_| generator.callee()).collect();
     functions.push(generator.kernel());
-    let Generator { dice, threads, globals, .. } = generator;
-    Program { sm: dice.pick(&[75, 80, 90, 90]), short_pointers: dice.percent(40), threads, globals, functions }
+    let Generator { sm, short_pointers, threads, globals, .. } = generator;
+    Program { sm, short_pointers, threads, globals, functions }
 }
 
 struct Generator {
@@ -63,6 +66,10 @@ struct Generator {
     constant_percent: u32,
     /// Whether slots get only indices that are constant, or that unrolling makes so.
     has_simple_slots: bool,
+    /// Whether to leave out what llc 22 is known to get wrong. The other programs mostly need lli, which is slower.
+    spares_llc: bool,
+    sm: u16,
+    short_pointers: bool,
     /// Integers that recur, with their neighbours.
     favourites: Vec<i128>,
     /// Decides which option [`Self::biased_roll`] prefers, and how strongly.
@@ -156,6 +163,7 @@ impl Generator {
             types.push(match dice.roll(..8) {
                 0 => Ty::Array(dice.pick(&[40, 70, 300]), dice.pick(&scalars[..2]).into()),
                 1..3 => Ty::Array(dice.roll(1..5), dice.pick(&types).into()),
+                3 => Ty::PackedStruct((0..dice.roll(2..5)).map(|_| dice.pick(&types)).collect()),
                 _ => Ty::Struct((0..dice.roll(1..5)).map(|_| dice.pick(&types)).collect()),
             });
         }
@@ -270,13 +278,19 @@ impl Generator {
         Function { name: name.into(), header, prologue, variables, body }
     }
 
+    /// llc lays out vectors of odd widths wrongly in calls.
+    fn may_pass(&self, ty: &Ty) -> bool {
+        !self.spares_llc || !ty.holds(&|part| part.is_vector() && part.is_odd())
+    }
+
     fn signature(&self) -> (Ty, Vec<Parameter>) {
         let dice = &self.dice;
         if let Some(twin) = dice.any(&self.callees).filter(|_| dice.percent(40)) {
             return (twin.result.clone(), twin.parameters.clone());
         }
         let mut parameters = vec![Parameter::Value(Ty::Int(32), "")];
-        for ty in (0..dice.roll(..4)).map(|_| dice.pick(&self.types)) {
+        let types: Vec<_> = self.types.iter().filter(|ty| self.may_pass(ty)).cloned().collect();
+        for ty in (0..dice.roll(..4)).map(|_| dice.pick(&types)) {
             let attribute = if matches!(ty, Ty::Int(..32)) { dice.pick(&["", "signext", "zeroext"]) } else { "" };
             parameters.push(Parameter::Value(ty, attribute));
         }
@@ -286,7 +300,7 @@ impl Generator {
             parameters.push(Parameter::NoAliasPair);
         }
         // A pointer into the callee's stack must not outlive it.
-        (dice.any(self.types.iter().filter(|ty| **ty != Ty::Pointer)).expect("there are integers").clone(), parameters)
+        (dice.any(types.iter().filter(|ty| **ty != Ty::Pointer)).expect("there are integers").clone(), parameters)
     }
 
     fn callee(&mut self) -> Function {

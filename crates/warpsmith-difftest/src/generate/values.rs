@@ -24,7 +24,7 @@ impl Generator {
             12..20 => self.load(ty),
             20..27 => self.call(ty, depth),
             27..36 => self.member(ty, depth),
-            36..38 if *ty != Ty::Pointer => self
+            36..38 if self.may_initialize(ty) => self
                 .types
                 .iter()
                 .position(|other| other == ty)
@@ -34,12 +34,18 @@ impl Generator {
         special.unwrap_or_else(|| match ty {
             Ty::Pointer if self.dice.percent(30) => self.select(ty, depth),
             Ty::Pointer => self.pointer(),
-            Ty::Array(..) | Ty::Struct(_) => self.aggregate(ty, depth),
+            Ty::Array(..) | Ty::Struct(_) | Ty::PackedStruct(_) => self.aggregate(ty, depth),
             Ty::Vector(..) if self.dice.percent(30) => self.vector(ty, depth),
             _ if ty.width() == 1 && self.dice.percent(75) => self.test(ty, depth),
             _ if self.dice.percent(25) => self.conversion(ty, depth),
             _ => self.arithmetic(ty, depth),
         })
+    }
+
+    /// llc lays out vectors, odd widths and 16-bit floats wrongly in initializers.
+    fn may_initialize(&self, ty: &Ty) -> bool {
+        let is_garbled = |part: &Ty| part.is_vector() || part.is_odd() || matches!(part, Ty::Half | Ty::BFloat);
+        *ty != Ty::Pointer && !(self.spares_llc && ty.holds(&is_garbled))
     }
 
     fn leaf(&self, ty: &Ty) -> Node {
@@ -71,6 +77,7 @@ impl Generator {
             Ty::Vector(count, lane) => format!("<{}>", list((0..*count).map(|_| typed(lane)))),
             Ty::Array(..) => format!("[{}]", list(ty.members().into_iter().map(typed))),
             Ty::Struct(fields) => format!("{{ {} }}", list(fields.iter().map(typed))),
+            Ty::PackedStruct(fields) => format!("<{{ {} }}>", list(fields.iter().map(typed))),
             Ty::Int(bits) if dice.percent(10) => ty.bit(dice.roll(..*bits)),
             Ty::Int(_) => ty.int(self.integer(ty.width())),
             _ if dice.percent(70) => ty.float(dice.pick(&FLOATS)),
@@ -142,7 +149,7 @@ impl Generator {
     }
 
     /// An integer within two of a constant, where a rule that is off by one shows. A zero from memory hides its range.
-    fn close_to(&self, constant: &str, ty: &Ty, depth: u32) -> Node {
+    pub(super) fn close_to(&self, constant: &str, ty: &Ty, depth: u32) -> Node {
         let word = Ty::Int(64);
         let zero = self.resize(Node::value(&word, "load i64, ptr addrspace(1) @zero", []), &word, ty);
         let text = format!("%a = and {ty} $0, 3; %b = sub {ty} %a, 2; %c = add {ty} %b, {constant}; xor {ty} %c, $1");
@@ -165,10 +172,15 @@ impl Generator {
 
     fn arithmetic(&self, ty: &Ty, depth: u32) -> Node {
         let rule = match self.biased_roll(2) {
-            0 if ty.has_floats() => "frem T $0, $1",
+            // llc divides, truncates and multiplies, which is not exact.
+            0..2 if ty.has_floats() && !self.spares_llc => "frem T $0, $1",
             _ if self.dice.percent(7) && ty.has_floats() => return self.fusable(ty, depth),
             0..10 if ty.has_floats() && ty.width() < 64 => return self.promoted(ty, depth),
-            _ if ty.has_floats() => self.dice.pick(rules::FLOAT),
+            _ if ty.has_floats() => {
+                // llc rounds this twice. So does lli, and so nothing could settle it.
+                let is_unsettled = |rule: &str| rule.contains("fma") && *ty.lane() == Ty::BFloat && self.sm < 80;
+                self.dice.any(rules::FLOAT.iter().filter(|rule| !is_unsettled(rule))).expect("there are others")
+            }
             60..62 if ty.width().is_multiple_of(16) => "call T @llvm.bswap.S(T $0)",
             2..7 if ty.width() >= 4 && !ty.is_vector() => self.dice.pick(rules::GUARDED),
             7..14 if (4..=64).contains(&ty.width()) => return self.widened(ty, depth),
@@ -284,6 +296,12 @@ impl Generator {
             return Node::value(ty, format!("bitcast {from} $0 to {ty}"), [operand]);
         }
         let from = ty.with_lane(self.scalar_type());
+        // llc has no library for more than 64 bits, and tests a float against zero to make an `i1` of it.
+        let is_beyond_llc =
+            from.has_floats() != ty.has_floats() && (from.width().max(ty.width()) > 64 || ty.width() == 1);
+        if self.spares_llc && is_beyond_llc {
+            return self.arithmetic(ty, depth);
+        }
         let operand = self.value(&from, depth);
         let text = match (from.has_floats(), ty.has_floats()) {
             (false, false) => return self.resize(operand, &from, ty),
