@@ -17,6 +17,7 @@
 //! ```
 
 mod builder;
+pub mod library;
 
 pub use builder::*;
 pub use warpsmith_host::DType;

@@ -313,6 +313,20 @@ impl KernelBuilder<'_> {
         }
     }
 
+    /// `a * b + c`, in as few fused operations as the options allow.
+    pub fn mul_add(&self, a: Scalar, b: Scalar, c: Scalar) -> Scalar {
+        match c.dtype {
+            dtype if !self.options.fuse || (a.dtype, b.dtype) != (dtype, dtype) => self.add(self.mul(a, b), c),
+            dtype if dtype.is_complex() => {
+                let [[p, q], [r, s], [real, imag]] = [a, b, c].map(Scalar::split);
+                let real = self.mul_add(self.neg(q), s, self.mul_add(p, r, real));
+                self.complex(real, self.mul_add(q, r, self.mul_add(p, s, imag)))
+            }
+            dtype if dtype.is_float() => self.float_op(Op::Fma, &[a, b, c]),
+            _ => self.add(self.mul(a, b), c),
+        }
+    }
+
     /// The high half of the full product of two integers.
     pub fn mul_high(&self, a: impl Into<Operand>, b: impl Into<Operand>) -> Scalar {
         let (a, b) = self.promote(a, b);

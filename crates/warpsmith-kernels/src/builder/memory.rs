@@ -10,7 +10,7 @@ use super::scalar::{part_count, stored_type};
 use super::{Assembly, KernelBuilder, Operand, Scalar, Scalars, identifier};
 
 /// The most bytes that one instruction moves.
-const VECTOR_BYTES: u64 = 16;
+pub const VECTOR_BYTES: u32 = 16;
 
 /// The address of an element, aligned to its size. A `Bool` takes a byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,7 +54,7 @@ impl KernelBuilder<'_> {
             linkage,
             used: false,
             space: Space::Shared,
-            shape: Shape { size, align: Align::of(VECTOR_BYTES) },
+            shape: Shape { size, align: Align::of(VECTOR_BYTES.into()) },
             initializer,
             read_only: false,
             externally_initialized: false,
@@ -66,7 +66,7 @@ impl KernelBuilder<'_> {
     /// An array of each thread's own, which starts undefined. It stays in registers if every index becomes constant.
     pub fn local_array(&self, dtype: DType, length: u64) -> Pointer {
         let size = length.max(1).saturating_mul(u64::from(dtype.bytes()));
-        let align = Align::of(size).min(Align::of(VECTOR_BYTES));
+        let align = Align::of(size).min(Align::of(VECTOR_BYTES.into()));
         Pointer { address: self.func.borrow_mut().add_slot(Shape { size, align }), dtype }
     }
 
@@ -170,7 +170,7 @@ impl KernelBuilder<'_> {
         }
         for (index, chunk) in values.chunks(VECTOR_BYTES as usize / size).enumerate() {
             self.ir(|b| {
-                let address = b.field(pointer.address, index as u64 * VECTOR_BYTES);
+                let address = b.field(pointer.address, index as u64 * u64::from(VECTOR_BYTES));
                 let parts: Values = chunk.iter().flat_map(|value| value.stored(b)).collect();
                 b.store_vector(Access::plain(Align::of((chunk.len() * size) as u64)), address, &parts);
             });

@@ -29,7 +29,7 @@ pub use self::atomic::AtomicOp;
 pub use self::collective::{Combiner, Groups};
 pub use self::control::{If, Loop, Variable};
 pub use self::math::{Approximation, MathFunction};
-pub use self::memory::Pointer;
+pub use self::memory::{Pointer, VECTOR_BYTES};
 pub use self::scalar::{Operand, Scalar, Scalars, common_type};
 use self::scalar::{part_count, part_type, stored_type};
 pub use self::threads::{Shuffle, WARP_SIZE};
