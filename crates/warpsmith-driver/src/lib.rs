@@ -95,6 +95,24 @@ impl Options {
     pub fn set_precise_division(&mut self, precise: bool) {
         self.read.division = Some(if precise { Division::Precise } else { Division::Full });
     }
+
+    fn reading(&self) -> warpsmith_llvm::Options {
+        warpsmith_llvm::Options { fold: self.optimize.level > Level::Minimal, ..self.read.clone() }
+    }
+
+    /// What they mean for generated kernels. Where they leave something open, it is as nvcc has it.
+    pub fn generating(&self) -> warpsmith_kernels::Options {
+        let (read, usual) = (self.reading(), warpsmith_kernels::Options::default());
+        warpsmith_kernels::Options {
+            target: read.target.unwrap_or(read.default_target),
+            short_pointers: read.short_pointers,
+            fold: read.fold,
+            ftz: read.ftz.unwrap_or(usual.ftz),
+            precise_division: read.division.map_or(usual.precise_division, |division| division == Division::Precise),
+            precise_sqrt: read.precise_sqrt.unwrap_or(usual.precise_sqrt),
+            fuse: read.fuse.unwrap_or(usual.fuse),
+        }
+    }
 }
 
 /// The level that `-O` and this digit stand for.
@@ -114,6 +132,15 @@ pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error>
     let outcome = add_sources(inputs, &mut sources).and_then(|modules| {
         Pipeline { options, first_name, warnings: Vec::new(), timings: Vec::new() }.run(&sources, modules)
     });
+    outcome.map_err(|error| Error { report: error.render(&sources), message: error.message })
+}
+
+/// Compiles a module that was built with [`Options::generating`], and has no text of its own.
+pub fn compile_generated(module: Module, options: &Options) -> Result<Output, Error> {
+    let sources = Sources::default();
+    let mut pipeline = Pipeline { options, first_name: "the module", warnings: Vec::new(), timings: Vec::new() };
+    let linked = pipeline.stage("link", |this| this.link_generated(module));
+    let outcome = linked.and_then(|module| pipeline.finish(module, &sources));
     outcome.map_err(|error| Error { report: error.render(&sources), message: error.message })
 }
 
@@ -137,8 +164,13 @@ struct Pipeline<'a> {
 
 impl Pipeline<'_> {
     fn run(mut self, sources: &Sources<'_>, modules: usize) -> warpsmith_ir::Result<Output> {
+        let module = self.stage("read", |this| this.read(sources, modules))?;
+        self.finish(module, sources)
+    }
+
+    /// Optimizes a linked module, and writes the product.
+    fn finish(mut self, mut module: Module, sources: &Sources<'_>) -> warpsmith_ir::Result<Output> {
         let Options { optimize, ptx_version, product, .. } = self.options;
-        let mut module = self.stage("read", |this| this.read(sources, modules))?;
         let target = module.symbols.target;
         let mut dumps = Vec::new();
         if *product != Product::Nothing {
@@ -172,16 +204,24 @@ impl Pipeline<'_> {
     }
 
     fn read(&mut self, sources: &Sources<'_>, modules: usize) -> warpsmith_ir::Result<Module> {
-        let options = self.options;
         let (modules, libraries) = sources.iter().as_slice().split_at(modules);
-        let libdevice = OnceCell::new();
-        let libdevice = &|| libdevice.get_or_init(|| options.libdevice.load()).as_deref().map_err(Clone::clone);
-        let read = warpsmith_llvm::Options { fold: options.optimize.level > Level::Minimal, ..options.read.clone() };
-        warpsmith_llvm::read(&warpsmith_llvm::Inputs { modules, libraries, libdevice }, &read, &mut self.warnings)
+        let (options, loaded) = (self.options, OnceCell::new());
+        let libdevice = &|| options.libdevice.load_once(&loaded);
+        let inputs = warpsmith_llvm::Inputs { modules, libraries, libdevice };
+        warpsmith_llvm::read(&inputs, &options.reading(), &mut self.warnings)
+    }
+
+    fn link_generated(&self, module: Module) -> warpsmith_ir::Result<Module> {
+        let (options, loaded) = (self.options, OnceCell::new());
+        warpsmith_llvm::link_libdevice(module, &|| options.libdevice.load_once(&loaded), &options.reading())
     }
 }
 
 impl Libdevice {
+    fn load_once<'a>(&self, loaded: &'a OnceCell<warpsmith_ir::Result<Vec<u8>>>) -> warpsmith_ir::Result<&'a [u8]> {
+        loaded.get_or_init(|| self.load()).as_deref().map_err(Clone::clone)
+    }
+
     fn load(&self) -> warpsmith_ir::Result<Vec<u8>> {
         let path = match self {
             Self::Absent => return Ok(Vec::new()),

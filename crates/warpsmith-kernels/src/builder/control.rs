@@ -23,6 +23,14 @@ impl Variable {
     }
 }
 
+/// A mutable variable that holds pointers into one space.
+#[derive(Clone, Copy, Debug)]
+pub struct PointerVariable {
+    slot: Pointer,
+    /// Its first value, which has the type of all.
+    like: Pointer,
+}
+
 /// An `if` that is being built.
 #[must_use]
 #[derive(Debug)]
@@ -70,6 +78,23 @@ impl KernelBuilder<'_> {
     /// Converts the value to the variable's type.
     pub fn set(&self, variable: Variable, value: impl Into<Operand>) {
         self.store(variable.0, value);
+    }
+
+    pub fn pointer_variable(&self, initial: Pointer) -> PointerVariable {
+        let variable = PointerVariable { slot: self.local_array(DType::U64, 1), like: initial };
+        self.set_pointer(variable, initial);
+        variable
+    }
+
+    pub fn get_pointer(&self, PointerVariable { slot, like }: PointerVariable) -> Pointer {
+        Pointer { address: self.ir(|b| b.load(slot.access(), slot.address, b.ty(like.address))), ..like }
+    }
+
+    pub fn set_pointer(&self, PointerVariable { slot, like }: PointerVariable, value: Pointer) {
+        self.ir(|b| {
+            let address = b.space_cast(value.address, b.func.space(like.address));
+            b.store(slot.access(), slot.address, address);
+        });
     }
 
     pub fn new_block(&self) -> Block {

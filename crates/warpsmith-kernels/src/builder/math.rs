@@ -130,6 +130,11 @@ impl MathFunction {
     pub fn arity(self) -> usize {
         self.row().1
     }
+
+    /// Whether this argument is an `int` and no float.
+    pub fn takes_int_at(self, position: usize) -> bool {
+        matches!(self.row().2, Lowering::LibraryWithInt(own) if own == position)
+    }
 }
 
 /// What the special function unit computes in one instruction, on `F32`. None needs libdevice.
@@ -151,7 +156,7 @@ impl KernelBuilder<'_> {
             let plural = if arity == 1 { "" } else { "s" };
             return self.fail(DType::F64, format!("`{name}` takes {arity} argument{plural}, not {}", args.len()));
         }
-        let is_int = |index| matches!(lowering, Lowering::LibraryWithInt(position) if position == index);
+        let is_int = |index| function.takes_int_at(index);
         let types = args.iter().enumerate().filter(|&(index, _)| !is_int(index)).map(|(_, arg)| arg.dtype);
         let dtype = types.reduce(common_type).filter(|ty| ty.is_float() || ty.is_complex()).unwrap_or(DType::F64);
         let working = if matches!(lowering, Lowering::Instruction(_)) { dtype } else { common_type(dtype, DType::F32) };

@@ -77,12 +77,13 @@ impl KernelBuilder<'_> {
     /// Chooses between two pointers to one type.
     pub fn select_pointer(&self, condition: Scalar, if_true: Pointer, if_false: Pointer) -> Pointer {
         let condition = self.convert(condition, DType::Bool).value;
-        let space = Some(self.space_of(if_true)).filter(|&space| space == self.space_of(if_false));
-        let address = self.ir(|b| {
-            let [x, y] = [if_true, if_false].map(|side| b.space_cast(side.address, space.unwrap_or(Space::Generic)));
-            b.select(condition, x, y)
-        });
-        Pointer { address, ..if_true }
+        let is_mixed = self.space_of(if_true) != self.space_of(if_false);
+        let [x, y] = [if_true, if_false].map(|side| if is_mixed { self.generic(side) } else { side });
+        Pointer { address: self.ir(|b| b.select(condition, x.address, y.address)), ..if_true }
+    }
+
+    pub fn generic(&self, pointer: Pointer) -> Pointer {
+        Pointer { address: self.ir(|b| b.space_cast(pointer.address, Space::Generic)), ..pointer }
     }
 
     /// The address as a number, for testing its alignment.

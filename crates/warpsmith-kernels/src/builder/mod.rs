@@ -27,7 +27,7 @@ use warpsmith_ir::{
 pub use self::arithmetic::{BinaryOp, Comparison};
 pub use self::atomic::AtomicOp;
 pub use self::collective::{Combiner, Groups};
-pub use self::control::{If, Loop, Variable};
+pub use self::control::{If, Loop, PointerVariable, Variable};
 pub use self::math::{Approximation, MathFunction};
 pub use self::memory::{Pointer, VECTOR_BYTES};
 pub use self::scalar::{Operand, Scalar, Scalars, common_type};
@@ -105,6 +105,11 @@ impl ModuleBuilder {
             *suffix += 1;
             name = format!("{stem}_{suffix}");
         }
+        self.kernel_named(name)
+    }
+
+    /// Starts a kernel of exactly this name, which the caller knows to be free.
+    pub fn kernel_named(&mut self, name: String) -> KernelBuilder<'_> {
         let func = Function::new(self.module.symbols.widths, self.options.fold, 256);
         KernelBuilder {
             name,
