@@ -67,7 +67,7 @@ impl Machine {
             let (grid, block) = (Dim3::new(1, 1, 1), Dim3::new(threads, 1, 1));
             let (instruction_budget, threads) = (Some(INSTRUCTION_BUDGET), NonZeroUsize::new(1));
             let control = Control { instruction_budget, threads, ..Control::default() };
-            let launch = Launch { kernel, grid, block, dynamic_shared_bytes: 0, parameters };
+            let launch = Launch::new(kernel, grid, block, parameters);
             self.device.launch(&self.program, &launch, control)?;
             let mut memory = Memory::new();
             for (address, (_, mut bytes)) in addresses.into_iter().zip(buffers) {

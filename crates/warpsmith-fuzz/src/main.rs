@@ -42,7 +42,7 @@ fn ptx(bytes: &[u8]) {
     };
     let parameters: Vec<u8> = buffer.to_le_bytes().into_iter().cycle().take(kernel.parameter_bytes as usize).collect();
     let [grid, block] = ["1", "2"].map(|extent| parse_extent(extent).expect("it is an extent"));
-    let launch = Launch { kernel: &kernel.name, grid, block, dynamic_shared_bytes: 0, parameters: &parameters };
+    let launch = Launch::new(&kernel.name, grid, block, &parameters);
     let control = Control { instruction_budget: Some(2000), threads: Some(NonZeroUsize::MIN), ..Control::default() };
     _ = device.launch(module, &launch, control).map_err(|error| error.to_string());
 }

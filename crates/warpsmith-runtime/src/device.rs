@@ -4,17 +4,34 @@ use std::fmt;
 use std::time::Duration;
 
 use warpsmith_ptx::Target;
-use warpsmith_sim::{Control, Fault, Kernel, Launch, LoadError};
+use warpsmith_sim::{Control, Fault, Finding, Kernel, Launch, LoadError, Statistics, Watch};
 
-/// Something that runs PTX. Its memory and its modules last until it is dropped.
+/// Something that runs PTX. Its modules, and memory that is not freed, last until it is dropped.
+///
+/// Fills, copies and enqueued launches happen in order, and may still be in progress when their call returns. Whatever
+/// comes later sees their results, and may fail in their place.
 pub trait Device {
     fn name(&self) -> &str;
 
     /// What to compile for when neither the user nor the module names a target.
     fn target(&self) -> Target;
 
+    /// Sets what the simulator looks out for from now on. A GPU counts no traffic, and refuses to sanitize.
+    fn watch(&mut self, watch: Watch) -> Result<(), Error>;
+
+    /// What the sanitizer has found since the last call, also in launches that faulted. Each bug comes once.
+    fn take_findings(&mut self) -> Vec<Finding>;
+
     /// Returns the address of `size` bytes with no particular content. Faults near them may mention `name`.
     fn allocate(&mut self, size: u64, name: &str) -> Result<u64, Error>;
+
+    fn free(&mut self, address: u64) -> Result<(), Error>;
+
+    /// Writes `count` copies of `element` side by side. The address is aligned to the element, or to 4 if that is less.
+    fn fill(&mut self, address: u64, element: &[u8], count: u64) -> Result<(), Error>;
+
+    /// Copies between two ranges of the device's memory that do not overlap.
+    fn copy(&mut self, to: u64, from: u64, size: u64) -> Result<(), Error>;
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error>;
 
@@ -25,20 +42,34 @@ pub trait Device {
     /// The kernels of a module, as its PTX declares them.
     fn kernels(&self, module: Module) -> &[Kernel];
 
-    /// Runs a kernel to its end. A GPU ignores `control`, and its driver prints the kernel's output itself.
-    fn launch(&mut self, module: Module, launch: &Launch, control: Control) -> Result<Cost, Error>;
+    /// Starts a kernel. A GPU ignores `control`, and its driver prints the kernel's output itself.
+    fn enqueue(&mut self, module: Module, launch: &Launch, control: Control) -> Result<(), Error>;
+
+    /// Marks the start of a sequence of work.
+    fn begin(&mut self) -> Result<(), Error>;
+
+    /// Waits for all work, and says what it took since [`Device::begin`].
+    fn finish(&mut self) -> Result<Cost, Error>;
+
+    /// Runs a kernel to its end, as a sequence of its own.
+    fn launch(&mut self, module: Module, launch: &Launch, control: Control) -> Result<Cost, Error> {
+        self.begin()?;
+        self.enqueue(module, launch, control)?;
+        self.finish()
+    }
 }
 
 /// A module that a [`Device`] has loaded. It means nothing to another device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Module(pub(crate) usize);
 
-/// What one launch took.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a sequence of work took.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
+    /// On a GPU, from the start of the sequence to its end. On the simulator, that of the launches alone.
     pub time: Duration,
-    /// What only the simulator knows.
-    pub simulation: Option<warpsmith_sim::Statistics>,
+    /// What only the simulator knows, summed over the launches, if there were any.
+    pub simulation: Option<Statistics>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -15,4 +15,7 @@ pub use array::Array;
 pub use device::{Cost, Device, Error, Module};
 pub use gpu::Gpu;
 pub use simulator::Simulator;
-pub use warpsmith_sim::{Control, Dim3, Fault, Kernel, Launch, LoadError, Progress};
+pub use warpsmith_sim::{
+    Actor, BufferTraffic, Control, Dim3, Fault, Finding, FindingKind, Kernel, Launch, LoadError, Progress, Statistics,
+    Traffic, Volume, Volumes, Watch,
+};

@@ -1,7 +1,7 @@
 //! The simulator as a [`Device`].
 
 use warpsmith_ptx::Target;
-use warpsmith_sim::{Control, Kernel, Launch, LaunchError, MemoryError, Program};
+use warpsmith_sim::{Control, Finding, Kernel, Launch, LaunchError, MemoryError, Program, Watch};
 
 use crate::{Cost, Device, Error, Module};
 
@@ -9,6 +9,8 @@ use crate::{Cost, Device, Error, Module};
 pub struct Simulator {
     device: warpsmith_sim::Device,
     programs: Vec<Program>,
+    /// Of the sequence in progress.
+    cost: Cost,
 }
 
 impl Device for Simulator {
@@ -20,8 +22,29 @@ impl Device for Simulator {
         Target::SM_90
     }
 
+    fn watch(&mut self, watch: Watch) -> Result<(), Error> {
+        self.device.watch(watch);
+        Ok(())
+    }
+
+    fn take_findings(&mut self) -> Vec<Finding> {
+        self.device.take_findings()
+    }
+
     fn allocate(&mut self, size: u64, name: &str) -> Result<u64, Error> {
         Ok(self.device.allocate(size, name)?)
+    }
+
+    fn free(&mut self, address: u64) -> Result<(), Error> {
+        Ok(self.device.free(address)?)
+    }
+
+    fn fill(&mut self, address: u64, element: &[u8], count: u64) -> Result<(), Error> {
+        Ok(self.device.fill(address, element, count)?)
+    }
+
+    fn copy(&mut self, to: u64, from: u64, size: u64) -> Result<(), Error> {
+        Ok(self.device.copy(to, from, size)?)
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
@@ -41,9 +64,19 @@ impl Device for Simulator {
         self.programs[module.0].kernels()
     }
 
-    fn launch(&mut self, module: Module, launch: &Launch, control: Control) -> Result<Cost, Error> {
+    fn enqueue(&mut self, module: Module, launch: &Launch, control: Control) -> Result<(), Error> {
         let statistics = self.device.launch(&self.programs[module.0], launch, control)?;
-        Ok(Cost { time: statistics.time, simulation: Some(statistics) })
+        self.cost.time += statistics.time;
+        *self.cost.simulation.get_or_insert_default() += &statistics;
+        Ok(())
+    }
+
+    fn begin(&mut self) -> Result<(), Error> {
+        self.finish().map(drop)
+    }
+
+    fn finish(&mut self) -> Result<Cost, Error> {
+        Ok(std::mem::take(&mut self.cost))
     }
 }
 

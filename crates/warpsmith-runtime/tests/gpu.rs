@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use tempfile::TempDir;
-use warpsmith_runtime::{Control, Cost, Device, Dim3, Error, Gpu, Launch, pack_parameters};
+use warpsmith_runtime::{Control, Cost, Device, Dim3, Error, Gpu, Launch, Simulator, Watch, pack_parameters};
 
 const FILL: &str = "
 .version 7.8
@@ -44,7 +44,14 @@ fn fill(gpu: &mut Gpu, out: u64, shared_kib: u32) -> Result<Cost, Error> {
     let arguments = ["u8:42", "out.npy"].map(|text| text.parse().unwrap());
     let parameters = &pack_parameters(&gpu.kernels(module)[0], &arguments, |_| out)?;
     let (grid, block) = (Dim3::new(1, 2, 3), Dim3::new(4, 5, 6));
-    let launch = Launch { kernel: "fill", grid, block, dynamic_shared_bytes: shared_kib << 10, parameters };
+    let launch = Launch {
+        kernel: "fill",
+        grid,
+        block,
+        dynamic_shared_bytes: shared_kib << 10,
+        parameters,
+        is_cooperative: false,
+    };
     gpu.launch(module, &launch, Control::default())
 }
 
@@ -68,6 +75,41 @@ fn a_launch_reaches_the_driver_whole_and_everything_is_given_back() {
     assert_eq!(live_handles(), 6, "a context, two events, two buffers and a module");
     drop(gpu);
     assert_eq!(live_handles(), 0);
+}
+
+#[test]
+fn both_devices_fill_copy_and_free_alike() {
+    let driver = MockDriver::new(90);
+    let devices: [&mut dyn Device; 2] = [&mut driver.open().unwrap(), &mut Simulator::default()];
+    for device in devices {
+        for element in [&[7][..], &[1, 2], &[1, 2, 3, 4], &[5; 8], &[1, 2, 3, 4, 5, 6, 7, 8]] {
+            let (first, second) = (device.allocate(48, "first").unwrap(), device.allocate(48, "second").unwrap());
+            device.write(first, &[0; 48]).unwrap();
+            device.fill(first + 8, element, 5).unwrap();
+            device.copy(second, first, 48).unwrap();
+            device.free(first).unwrap();
+            assert!(device.free(first).is_err());
+            let (mut bytes, mut expected) = ([9; 48], [vec![0; 8], element.repeat(5)].concat());
+            device.read(second, &mut bytes).unwrap();
+            expected.resize(48, 0);
+            assert_eq!(bytes[..], expected, "on {}", device.name());
+        }
+    }
+}
+
+#[test]
+fn a_sequence_is_timed_as_a_whole() {
+    let driver = MockDriver::new(90);
+    let mut gpu = driver.open().unwrap();
+    let (module, out, one) = (gpu.load(FILL).unwrap(), gpu.allocate(8, "out").unwrap(), Dim3::new(1, 1, 1));
+    let parameters = [0, out].map(u64::to_le_bytes);
+    gpu.begin().unwrap();
+    for is_cooperative in [false, true] {
+        let launch = Launch { is_cooperative, ..Launch::new("fill", one, one, parameters.as_flattened()) };
+        gpu.enqueue(module, &launch, Control::default()).unwrap();
+    }
+    assert_eq!(gpu.finish().unwrap().time, Duration::from_micros(7500));
+    assert!(gpu.watch(Watch { sanitize: true, traffic: false }).is_err());
 }
 
 #[test]

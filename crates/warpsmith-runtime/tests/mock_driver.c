@@ -59,6 +59,20 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
 CUresult cuMemFree(CUdeviceptr address) { return release((void *)address); }
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size) { return memcpy((void *)to, from, size), CUDA_SUCCESS; }
 CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size) { return memcpy(to, (void *)from, size), CUDA_SUCCESS; }
+CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t size) { return cuMemcpyDtoH((void *)to, from, size); }
+
+static CUresult fill(CUdeviceptr to, size_t pitch, const void *value, size_t size, size_t count) {
+  EXPECT(to % size == 0);
+  while (count--) memcpy((char *)to + count * pitch, value, size);
+  return CUDA_SUCCESS;
+}
+CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t count) { return fill(to, 1, &value, 1, count); }
+CUresult cuMemsetD16(CUdeviceptr to, unsigned short value, size_t count) { return fill(to, 2, &value, 2, count); }
+CUresult cuMemsetD32(CUdeviceptr to, unsigned value, size_t count) { return fill(to, 4, &value, 4, count); }
+CUresult cuMemsetD2D32(CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height) {
+  EXPECT(width == 1);
+  return fill(to, pitch, &value, 4, height);
+}
 
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values) {
   NEEDS_CONTEXT;
@@ -84,6 +98,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
   if (!out) return fault = CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_SUCCESS; /* A fault shows only at the next wait. */
   out[0] = value;
   return memcpy(out + 1, shape, sizeof shape), CUDA_SUCCESS;
+}
+/* Takes twice the time, so that a test can tell. */
+CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                                   unsigned bz, unsigned shared, CUstream stream, void **parameters) {
+  clock_ms += 2.5f;
+  return cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, parameters, NULL);
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned flags) {

@@ -2,13 +2,19 @@
 
 use crate::machine::Grid;
 use crate::memory::GlobalMemory;
-use crate::{Control, Launch, LaunchError, LoadError, MemoryError, Program, Statistics, Vectors, limits};
+use crate::{
+    Control, Finding, Kernel, Launch, LaunchError, LoadError, MemoryError, Program, Statistics, Vectors, Watch, limits,
+};
 
 /// A simulated GPU. Making one is cheap.
 pub struct Device {
     memory: GlobalMemory,
     vectors: Vectors,
+    watch: Watch,
+    findings: Vec<Finding>,
     launches: u64,
+    /// Where `grid.sync()` of cooperative groups keeps its barrier, from the first cooperative launch on.
+    grid_workspace: Option<u64>,
 }
 
 impl Default for Device {
@@ -19,7 +25,24 @@ impl Default for Device {
 
 impl Device {
     pub fn with_memory_limit(bytes: u64) -> Self {
-        Self { memory: GlobalMemory::new(bytes), vectors: Vectors::widest(), launches: 0 }
+        Self {
+            memory: GlobalMemory::new(bytes),
+            vectors: Vectors::widest(),
+            watch: Watch::default(),
+            findings: Vec::new(),
+            launches: 0,
+            grid_workspace: None,
+        }
+    }
+
+    /// Holds from now on. Memory that is allocated before the sanitizer is turned on counts as initialized.
+    pub fn watch(&mut self, watch: Watch) {
+        self.watch = watch;
+    }
+
+    /// What the sanitizer has found since the last call, also in launches that faulted.
+    pub fn take_findings(&mut self) -> Vec<Finding> {
+        std::mem::take(&mut self.findings)
     }
 
     /// Keeps kernels that have not run yet from using the host's wider vector instructions.
@@ -44,6 +67,15 @@ impl Device {
         self.memory.write(address, bytes)
     }
 
+    /// Writes `count` copies of `element` side by side.
+    pub fn fill(&mut self, address: u64, element: &[u8], count: u64) -> Result<(), MemoryError> {
+        self.memory.fill(address, element, count)
+    }
+
+    pub fn copy(&mut self, to: u64, from: u64, size: u64) -> Result<(), MemoryError> {
+        self.memory.copy(to, from, size)
+    }
+
     /// Parses a module, and allocates its variables for as long as the device lives.
     pub fn load(&mut self, ptx: &str) -> Result<Program, LoadError> {
         Program::load(ptx, &mut self.memory)
@@ -56,15 +88,33 @@ impl Device {
         };
         let kernel = &program.kernels()[index];
         launch.check(kernel, limits::SHARED_BYTES).map_err(LaunchError::Invalid)?;
-        let code = program.code(index, self.vectors).map_err(LaunchError::Unsupported)?;
+        let workspace = if launch.is_cooperative { Some(self.prepare_cooperation(launch, kernel)?) } else { None };
+        let code = program.code(index, self.vectors, self.watch).map_err(LaunchError::Unsupported)?;
         self.launches += 1;
-        let grid = Grid::new(program, kernel, code, launch, &self.memory, self.launches);
-        if grid.resident_clusters() == 0 {
+        let grid = Grid::new(program, kernel, code, launch, &self.memory, self.launches, workspace);
+        if (grid.resident_clusters() as u64) < if launch.is_cooperative { grid.clusters.count() } else { 1 } {
             let (name, limit) = (launch.kernel, limits::REGISTER_BYTES);
             return Err(LaunchError::Invalid(format!(
                 "the registers of `{name}` would take more than {limit} bytes; use smaller blocks"
             )));
         }
         grid.run(control)
+    }
+
+    /// Returns the address of the grid's workspace, if all the blocks fit on the device.
+    fn prepare_cooperation(&mut self, launch: &Launch, kernel: &Kernel) -> Result<u64, LaunchError> {
+        const WORKSPACE_BYTES: u64 = 8;
+        let (blocks, most) = (launch.grid.count(), launch.resident_blocks(kernel));
+        if blocks > most {
+            return Err(LaunchError::Invalid(format!(
+                "a cooperative launch of `{}` has {blocks} blocks, but only {most} of them fit on the device at once",
+                launch.kernel
+            )));
+        }
+        let workspace = self.grid_workspace.map_or_else(|| self.allocate(WORKSPACE_BYTES, "the grid's barrier"), Ok);
+        let workspace = workspace.map_err(|error| LaunchError::Invalid(error.to_string()))?;
+        self.grid_workspace = Some(workspace);
+        self.fill(workspace, &[0], WORKSPACE_BYTES).expect("the workspace is never freed");
+        Ok(workspace)
     }
 }

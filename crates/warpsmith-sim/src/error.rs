@@ -147,3 +147,72 @@ impl fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum FindingKind {
+    Race,
+    Uninitialized,
+}
+
+impl fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Race => "race",
+            Self::Uninitialized => "uninitialized read",
+        })
+    }
+}
+
+/// A bug that the sanitizer found, and that did not end the launch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub kind: FindingKind,
+    /// The memory, such as ``the shared variable `tile` at byte 16``.
+    pub place: String,
+    /// The two sides of a race, in the order in which they ran. Or the read, and then the use of its value, if that is
+    /// another instruction.
+    pub actors: Vec<Actor>,
+}
+
+/// A thread's part in a [`Finding`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Actor {
+    /// What it does, such as `writes` or `branches on the value`.
+    pub action: &'static str,
+    /// The kernel or device function that holds the instruction.
+    pub function: String,
+    pub block: Dim3,
+    pub thread: Dim3,
+    /// The instruction's line in the PTX text, from 1.
+    pub ptx_line: u32,
+    pub source: Option<SourceLocation>,
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { action, function, block, thread, ptx_line, source } = self;
+        write!(f, "block {block}, thread {thread} {action} in `{function}` at ")?;
+        match source {
+            Some(source) => source.fmt(f),
+            None => write!(f, "PTX line {ptx_line}"),
+        }
+    }
+}
+
+impl Finding {
+    /// Such as ``race on the shared variable `tile` at byte 16``.
+    pub fn headline(&self) -> String {
+        let preposition = if self.kind == FindingKind::Race { "on" } else { "of" };
+        format!("{} {preposition} {}", self.kind, self.place)
+    }
+}
+
+/// The headline, and an indented line for each actor.
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.headline())?;
+        self.actors.iter().try_for_each(|actor| write!(f, "\n  {actor}"))
+    }
+}
+
+impl std::error::Error for Finding {}

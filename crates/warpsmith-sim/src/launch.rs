@@ -2,15 +2,21 @@
 
 use std::fmt;
 use std::num::NonZeroUsize;
+use std::ops::AddAssign;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use crate::Kernel;
+use crate::{Kernel, Traffic};
 
 /// The limits of the simulated device. Those of a launch are an H100's.
 pub mod limits {
     use super::Dim3;
 
+    pub const MULTIPROCESSORS: u64 = 132;
+    pub const WARPS_PER_MULTIPROCESSOR: u64 = 64;
+    pub const BLOCKS_PER_MULTIPROCESSOR: u64 = 32;
+    /// Of which each resident block takes 1 KiB beyond its own.
+    pub const SHARED_BYTES_PER_MULTIPROCESSOR: u64 = 228 << 10;
     pub const THREADS_PER_BLOCK: u64 = 1024;
     pub const BLOCK: Dim3 = Dim3::new(1024, 1024, 64);
     pub const GRID: Dim3 = Dim3::new(i32::MAX as u32, 65_535, 65_535);
@@ -94,12 +100,27 @@ pub struct Launch<'a> {
     pub dynamic_shared_bytes: u32,
     /// Every parameter at its [`Parameter::offset`](crate::Parameter::offset).
     pub parameters: &'a [u8],
+    /// Whether all blocks must be on the device at once, so that they can wait for one another.
+    pub is_cooperative: bool,
 }
 
-impl Launch<'_> {
+impl<'a> Launch<'a> {
+    /// An ordinary launch without dynamic shared memory.
+    pub fn new(kernel: &'a str, grid: Dim3, block: Dim3, parameters: &'a [u8]) -> Self {
+        Self { kernel, grid, block, dynamic_shared_bytes: 0, parameters, is_cooperative: false }
+    }
+
+    /// How many of the blocks an H100 holds at once, unless their registers allow fewer.
+    pub(crate) fn resident_blocks(&self, kernel: &Kernel) -> u64 {
+        let shared_bytes = (kernel.static_shared_bytes + self.dynamic_shared_bytes).next_multiple_of(128) + 1024;
+        let by_shared = limits::SHARED_BYTES_PER_MULTIPROCESSOR / u64::from(shared_bytes);
+        let by_warps = limits::WARPS_PER_MULTIPROCESSOR / self.block.count().div_ceil(32);
+        limits::MULTIPROCESSORS * by_shared.min(by_warps).min(limits::BLOCKS_PER_MULTIPROCESSOR)
+    }
+
     /// Says what the driver would refuse. GPUs differ only in how much shared memory a block may have.
     pub fn check(&self, kernel: &Kernel, shared_limit: u32) -> Result<(), String> {
-        let Self { kernel: name, grid, block, dynamic_shared_bytes, parameters } = *self;
+        let Self { kernel: name, grid, block, dynamic_shared_bytes, parameters, .. } = *self;
         if !grid.fits_in(limits::GRID) {
             return Err(format!("a grid of {grid} is outside the device's limits, (1, 1, 1) to {}", limits::GRID));
         }
@@ -141,6 +162,15 @@ impl Launch<'_> {
     }
 }
 
+/// What a device looks out for beyond faults. Each costs time only while it is on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Watch {
+    /// Fill in [`Statistics::traffic`].
+    pub traffic: bool,
+    /// Find races, uses of uninitialized memory, and overruns of shared and local variables.
+    pub sanitize: bool,
+}
+
 /// How the host watches a launch and stops it. The default does neither.
 #[derive(Default)]
 pub struct Control<'a> {
@@ -164,11 +194,25 @@ pub struct Progress {
 }
 
 /// The cost of a finished launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Statistics {
     /// PTX instructions, counted once for each thread that reached them.
     pub thread_instructions: u64,
     pub time: Duration,
     /// The host threads that took part.
     pub threads: usize,
+    /// Given [`Watch::traffic`].
+    pub traffic: Option<Traffic>,
+}
+
+/// For one launch after another.
+impl AddAssign<&Self> for Statistics {
+    fn add_assign(&mut self, later: &Self) {
+        self.thread_instructions += later.thread_instructions;
+        self.time += later.time;
+        self.threads = self.threads.max(later.threads);
+        if let Some(traffic) = &later.traffic {
+            *self.traffic.get_or_insert_default() += traffic;
+        }
+    }
 }

@@ -16,9 +16,11 @@ mod link;
 mod machine;
 mod memory;
 mod program;
+mod traffic;
 
 pub use decode::Vectors;
 pub use device::Device;
-pub use error::{Fault, FaultKind, LaunchError, LoadError, MemoryError, SourceLocation};
-pub use launch::{Control, Dim3, Launch, Progress, Statistics, limits};
+pub use error::{Actor, Fault, FaultKind, Finding, FindingKind, LaunchError, LoadError, MemoryError, SourceLocation};
+pub use launch::{Control, Dim3, Launch, Progress, Statistics, Watch, limits};
 pub use program::{Kernel, Parameter, Program, Variable};
+pub use traffic::{BufferTraffic, Traffic, Volume, Volumes};

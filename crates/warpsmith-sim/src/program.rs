@@ -7,7 +7,10 @@ use warpsmith_ptx::syntax::{self, Formal, Function, FunctionId, Module, Relocati
 use crate::link::{Linkage, References};
 use crate::machine::Code;
 use crate::memory::{GlobalMemory, windows};
-use crate::{Dim3, LoadError, Vectors, decode, limits};
+use crate::{Dim3, LoadError, Vectors, Watch, decode, limits};
+
+/// Decoded on the first launch that needs it.
+type LazyCode = OnceLock<Result<Code, LoadError>>;
 
 /// A module of PTX, ready to run on the device that loaded it.
 pub struct Program {
@@ -19,8 +22,8 @@ pub struct Program {
     /// The allocation that backs the constant space.
     pub(crate) constant_bank: u64,
     kernels: Vec<Kernel>,
-    /// For each kernel, its function and, from its first launch on, its code.
-    entries: Vec<(FunctionId, OnceLock<Result<Code, LoadError>>)>,
+    /// For each kernel, its function and, its code under each [`Watch`].
+    entries: Vec<(FunctionId, [LazyCode; 4])>,
     variables: Vec<Variable>,
 }
 
@@ -51,7 +54,7 @@ impl Program {
         for (function, id) in program.module.functions.iter().zip((0..).map(FunctionId)) {
             if function.is_kernel && function.body.is_some() {
                 program.kernels.push(program.describe_kernel(function, id)?);
-                program.entries.push((id, OnceLock::new()));
+                program.entries.push((id, Default::default()));
             }
         }
         Ok(program)
@@ -71,9 +74,10 @@ impl Program {
     }
 
     /// The code of the kernel with this index in [`Self::kernels`].
-    pub(crate) fn code(&self, kernel: usize, vectors: Vectors) -> Result<&Code, LoadError> {
-        let (function, code) = &self.entries[kernel];
-        let decode = || decode::kernel(self, &self.kernels[kernel], &Linkage::new(self, *function), vectors);
+    pub(crate) fn code(&self, kernel: usize, vectors: Vectors, watch: Watch) -> Result<&Code, LoadError> {
+        let (function, codes) = &self.entries[kernel];
+        let code = &codes[usize::from(watch.traffic) + 2 * usize::from(watch.sanitize)];
+        let decode = || decode::kernel(self, &self.kernels[kernel], &Linkage::new(self, *function), vectors, watch);
         code.get_or_init(decode).as_ref().map_err(LoadError::clone)
     }
 

@@ -183,7 +183,7 @@ pub enum Operand {
         selector: Option<Selector>,
         negated: bool,
     },
-    /// A special register, and its component if it has any.
+    /// A special register, and its component if it has any, or the number of an `%envreg`.
     Special(Special, u8),
     Number(Number),
     /// The address of a symbol, plus bytes.

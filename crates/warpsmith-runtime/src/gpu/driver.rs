@@ -72,6 +72,11 @@ driver_functions! {
     free = cuMemFree_v2(address: u64);
     write = cuMemcpyHtoD_v2(to: u64, from: *const u8, size: usize);
     read = cuMemcpyDtoH_v2(to: *mut u8, from: u64, size: usize);
+    copy = cuMemcpyDtoD_v2(to: u64, from: u64, size: usize);
+    fill_8 = cuMemsetD8_v2(to: u64, value: u8, count: usize);
+    fill_16 = cuMemsetD16_v2(to: u64, value: u16, count: usize);
+    fill_32 = cuMemsetD32_v2(to: u64, value: u32, count: usize);
+    fill_rows_32 = cuMemsetD2D32_v2(to: u64, pitch: usize, value: u32, width: usize, height: usize);
     load_module = cuModuleLoadDataEx(
         module: *mut Handle, image: *const c_char, count: c_uint, options: *mut c_int, values: *mut *mut c_void);
     unload_module = cuModuleUnload(module: Handle);
@@ -80,6 +85,9 @@ driver_functions! {
     launch = cuLaunchKernel(
         function: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint,
         block_z: c_uint, shared_bytes: c_uint, stream: Handle, parameters: *mut *const u8, extra: *mut *mut c_void);
+    launch_cooperative = cuLaunchCooperativeKernel(
+        function: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint,
+        block_z: c_uint, shared_bytes: c_uint, stream: Handle, parameters: *mut *const u8);
     create_event = cuEventCreate(event: *mut Handle, flags: c_uint);
     destroy_event = cuEventDestroy_v2(event: Handle);
     record_event = cuEventRecord(event: Handle, stream: Handle);

@@ -7,7 +7,7 @@ use std::ptr::{null_mut, without_provenance_mut};
 use std::time::Duration;
 
 use warpsmith_ptx::{Target, Variant};
-use warpsmith_sim::{Control, Kernel, Launch, Program};
+use warpsmith_sim::{Control, Finding, Kernel, Launch, Program, Watch};
 
 use self::driver::{Driver, Handle};
 use crate::{Cost, Device, Error, Module};
@@ -23,8 +23,9 @@ pub struct Gpu {
     name: String,
     target: Target,
     shared_limit: u32,
-    /// The events that mark the start and the end of a launch.
+    /// The events that mark the start and the end of a sequence.
     events: Vec<Handle>,
+    is_clock_running: bool,
     allocations: Vec<u64>,
     modules: Vec<(Handle, Vec<Kernel>)>,
 }
@@ -59,8 +60,17 @@ impl Gpu {
         let mut context = null_mut();
         // SAFETY: `context` is a local. From here on, `drop` releases it.
         unsafe { driver.retain_context(&mut context, device)? };
-        let mut gpu =
-            Self { driver, device, name, target, shared_limit, events: vec![], allocations: vec![], modules: vec![] };
+        let mut gpu = Self {
+            driver,
+            device,
+            name,
+            target,
+            shared_limit,
+            events: vec![],
+            is_clock_running: false,
+            allocations: vec![],
+            modules: vec![],
+        };
         // SAFETY: the driver has just made the context.
         unsafe { gpu.driver.set_context(context)? };
         for _ in 0..2 {
@@ -70,6 +80,15 @@ impl Gpu {
             gpu.events.push(event);
         }
         Ok(gpu)
+    }
+
+    /// Marks the start of a sequence just before its first work, so that the host's preparations are not timed.
+    fn start_clock(&mut self) -> Result<(), Error> {
+        if std::mem::replace(&mut self.is_clock_running, true) {
+            return Ok(());
+        }
+        // SAFETY: the event is this context's.
+        unsafe { self.driver.record_event(self.events[0], DEFAULT_STREAM) }
     }
 }
 
@@ -82,12 +101,60 @@ impl Device for Gpu {
         self.target
     }
 
+    fn watch(&mut self, watch: Watch) -> Result<(), Error> {
+        if watch.sanitize {
+            return Err(Error::Request(format!(
+                "the sanitizer is part of the simulator, and cannot run on {}",
+                self.name
+            )));
+        }
+        Ok(())
+    }
+
+    fn take_findings(&mut self) -> Vec<Finding> {
+        Vec::new()
+    }
+
     fn allocate(&mut self, size: u64, _name: &str) -> Result<u64, Error> {
         let mut address = 0;
         // SAFETY: `address` is a local. The driver refuses a size of zero.
         unsafe { self.driver.allocate(&mut address, size.max(1) as usize)? };
         self.allocations.push(address);
         Ok(address)
+    }
+
+    fn free(&mut self, address: u64) -> Result<(), Error> {
+        let index = self.allocations.iter().rposition(|&known| known == address);
+        self.allocations.remove(index.ok_or_else(|| Error::Request(format!("no allocation starts at {address:#x}")))?);
+        // SAFETY: the address is a live allocation. The driver waits for the work that may still use it.
+        unsafe { self.driver.free(address) }
+    }
+
+    fn fill(&mut self, address: u64, element: &[u8], count: u64) -> Result<(), Error> {
+        self.start_clock()?;
+        let (count, (words, rest)) = (count as usize, element.as_chunks());
+        let words: Vec<u32> = words.iter().copied().map(u32::from_le_bytes).collect();
+        // SAFETY: the driver checks the range.
+        unsafe {
+            match (&words[..], rest) {
+                _ if count == 0 => Ok(()),
+                ([], &[byte]) => self.driver.fill_8(address, byte, count),
+                ([], &[low, high]) => self.driver.fill_16(address, u16::from_le_bytes([low, high]), count),
+                ([first, others @ ..], []) if others.iter().all(|word| word == first) => {
+                    self.driver.fill_32(address, *first, count * words.len())
+                }
+                // Each word of the element is a column.
+                (_, []) => (words.iter().zip((address..).step_by(4)))
+                    .try_for_each(|(&word, column)| self.driver.fill_rows_32(column, element.len(), word, 1, count)),
+                _ => Err(Error::Request(format!("cannot fill with elements of {} bytes", element.len()))),
+            }
+        }
+    }
+
+    fn copy(&mut self, to: u64, from: u64, size: u64) -> Result<(), Error> {
+        self.start_clock()?;
+        // SAFETY: the driver checks both ranges.
+        unsafe { self.driver.copy(to, from, size as usize) }
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
@@ -119,7 +186,7 @@ impl Device for Gpu {
         &self.modules[module.0].1
     }
 
-    fn launch(&mut self, module: Module, launch: &Launch, _control: Control) -> Result<Cost, Error> {
+    fn enqueue(&mut self, module: Module, launch: &Launch, _control: Control) -> Result<(), Error> {
         let &Launch { grid, block, dynamic_shared_bytes: shared, .. } = launch;
         let (handle, kernels) = &self.modules[module.0];
         let kernel = kernels
@@ -131,33 +198,38 @@ impl Device for Gpu {
         let mut parameters: Vec<_> =
             kernel.parameters.iter().map(|parameter| launch.parameters[parameter.offset as usize..].as_ptr()).collect();
 
-        let (driver, name) = (&self.driver, c_string(launch.kernel)?);
-        let (mut function, mut milliseconds) = (null_mut(), 0.0);
-        let (start, end) = (self.events[0], self.events[1]);
+        let (driver, name, list) = (&self.driver, c_string(launch.kernel)?, parameters.as_mut_ptr());
+        let ([x, y, z], [width, height, depth], mut function) = (grid.into(), block.into(), null_mut());
         // SAFETY: the handles are this context's, and there is a pointer to enough bytes for each parameter.
         unsafe {
             driver.function(&mut function, *handle, name.as_ptr())?;
             // Without this, a kernel gets no more than 48 KiB.
             driver.set_function_attribute(function, driver::MAX_DYNAMIC_SHARED_SIZE_BYTES, shared as c_int)?;
-            driver.record_event(start, DEFAULT_STREAM)?;
-            let (list, extra) = (parameters.as_mut_ptr(), null_mut());
-            driver.launch(
-                function,
-                grid.x,
-                grid.y,
-                grid.z,
-                block.x,
-                block.y,
-                block.z,
-                shared,
-                DEFAULT_STREAM,
-                list,
-                extra,
-            )?;
-            driver.record_event(end, DEFAULT_STREAM)?;
-            // This also flushes `printf`, and reports the kernel's fault.
-            driver.synchronize()?;
-            driver.elapsed_time(&mut milliseconds, start, end)?;
+            self.start_clock()?;
+            let driver = &self.driver;
+            if launch.is_cooperative {
+                driver.launch_cooperative(function, x, y, z, width, height, depth, shared, DEFAULT_STREAM, list)
+            } else {
+                driver.launch(function, x, y, z, width, height, depth, shared, DEFAULT_STREAM, list, null_mut())
+            }
+        }
+    }
+
+    fn begin(&mut self) -> Result<(), Error> {
+        self.is_clock_running = false;
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<Cost, Error> {
+        self.start_clock()?;
+        self.is_clock_running = false;
+        let mut milliseconds = 0.0;
+        // SAFETY: the events are this context's, and `milliseconds` is a local.
+        unsafe {
+            self.driver.record_event(self.events[1], DEFAULT_STREAM)?;
+            // This also flushes `printf`, and reports a kernel's fault.
+            self.driver.synchronize()?;
+            self.driver.elapsed_time(&mut milliseconds, self.events[0], self.events[1])?;
         }
         Ok(Cost { time: Duration::from_secs_f64(f64::from(milliseconds) / 1e3), simulation: None })
     }

@@ -23,7 +23,7 @@ use crate::instructions::{self, call};
 use crate::link::Linkage;
 use crate::machine::{Code, Event, Guard, Origin, Routine, Slot};
 use crate::memory::windows;
-use crate::{Kernel, LoadError, Program};
+use crate::{Kernel, LoadError, Program, Watch};
 
 /// The error says why an instruction cannot be simulated.
 pub type Decoded<T = ()> = Result<T, Cow<'static, str>>;
@@ -36,14 +36,21 @@ pub fn require(condition: bool) -> Decoded {
     if condition { Ok(()) } else { unknown_form() }
 }
 
-pub fn kernel(program: &Program, kernel: &Kernel, linkage: &Linkage, vectors: Vectors) -> Result<Code, LoadError> {
+pub fn kernel(
+    program: &Program,
+    kernel: &Kernel,
+    linkage: &Linkage,
+    vectors: Vectors,
+    watch: Watch,
+) -> Result<Code, LoadError> {
     let function = &program.module.functions[linkage.functions[0].index()];
     let mut decoder = Decoder {
         program,
         kernel,
         linkage,
         vectors,
-        code: Code::default(),
+        watch,
+        code: Code { watch, ..Code::default() },
         constant_rows: FxHashMap::default(),
         function,
         frame: Frame::default(),
@@ -72,6 +79,7 @@ pub struct Decoder<'a> {
     kernel: &'a Kernel,
     linkage: &'a Linkage,
     vectors: Vectors,
+    pub watch: Watch,
     pub code: Code,
     /// The first row of each constant, by its bits and its number of rows.
     constant_rows: FxHashMap<(u64, u32), u32>,
@@ -165,6 +173,9 @@ impl<'a> Decoder<'a> {
             self.guard = Some(Guard { predicate, negated: guard.negated });
         }
         let decoded = instructions::decode(self, instruction.opcode);
+        if matches!(instruction.opcode, Opcode::Cp | Opcode::Wmma | Opcode::Tensormap) {
+            self.count_pieces();
+        }
         self.guard = None;
         decoded?;
         require(self.modifiers.is_empty())?;

@@ -86,6 +86,7 @@ impl Reduction {
     /// Updates the element at `pointer`.
     pub fn update(self, cx: &mut Context, pointer: Pointer, operand: u64, lane: usize) -> Step {
         let host = cx.locate(pointer, self.ty.bytes(), Access::Atomic, lane)?;
+        cx.count_piece(pointer, self.ty.bytes().into(), Access::Atomic);
         // SAFETY: the element was located.
         unsafe { self.update_at(host, pointer, [operand; 2]) };
         Ok(())
@@ -138,6 +139,7 @@ pub fn atomic(d: &mut Decoder, returns: bool) -> Decoded {
     let (values, replacements) =
         (d.sources(&operands[1], length, ty)?, d.sources(&operands[operands.len() - 1], length, ty)?);
     let results = targets.first().map_or(Ok(Vec::new()), |target| d.targets(target, length, ty))?;
+    d.count_request(address, ty.bytes() * length, Access::Atomic);
     if ty == B128 {
         require(length == 1 && returns)?;
         exchange_128(d, address, results[0], (operation == Keyword::Cas).then_some(values[0]), replacements[0]);

@@ -43,8 +43,10 @@ pub fn built_in(d: &mut Decoder, routine: usize) -> Decoded {
             cx.threads.transfer[FIRST_VALUE_ROW].0[lane] = result as u32;
             cx.threads.transfer[FIRST_VALUE_ROW + 1].0[lane] = (result >> 32) as u32;
         }
-        Err(Event::Return)
+        Ok(())
     });
+    d.count_pieces();
+    d.emit(|_| Err(Event::Return));
     Ok(())
 }
 

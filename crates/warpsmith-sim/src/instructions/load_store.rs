@@ -190,6 +190,7 @@ pub fn load(d: &mut Decoder) -> Decoded {
     let registers = elements.iter().map(|element| d.wide_target(element, ty)).collect::<Decoded<Vec<Slot>>>()?;
     let words = registers.iter().flat_map(|register| register.as_type(ty).words()).collect();
     let unused = if ty.is_signed() { 32u32.saturating_sub(ty.bits()) } else { 0 };
+    d.count_request(address, ty.bytes() * length, Access::Load);
     match ty.bits() {
         8 => emit_load::<u8>(d, address, words, unused),
         16 => emit_load::<u16>(d, address, words, unused),
@@ -303,6 +304,7 @@ pub fn store(d: &mut Decoder) -> Decoded {
 /// Stores values of one type side by side.
 pub fn store_values(d: &mut Decoder, address: Address, values: &[Slot]) {
     let words = values.iter().flat_map(|value| value.words()).collect();
+    d.count_request(address, values[0].ty.bytes() * values.len() as u32, Access::Store);
     match values[0].ty.bits() {
         8 => emit_store::<u8>(d, address, words),
         16 => emit_store::<u16>(d, address, words),

@@ -4,12 +4,10 @@ use warpsmith_ptx::syntax::{Special, Type};
 
 use crate::Dim3;
 use crate::decode::Decoder;
+use crate::limits::{MULTIPROCESSORS, WARPS_PER_MULTIPROCESSOR};
 use crate::machine::{Context, LANES, Slot, lanes};
 use crate::memory::windows::SHARED_START;
 
-/// Those of an H100.
-const MULTIPROCESSORS: u64 = 132;
-const WARPS_PER_MULTIPROCESSOR: u64 = 64;
 /// The time that passes between two looks at a clock.
 const TICKS_PER_READING: u64 = 32;
 
@@ -74,6 +72,8 @@ fn uniform(cx: &mut Context, register: Special, axis: usize) -> u64 {
             cx.cluster.clock += TICKS_PER_READING;
             cx.cluster.clock >> if matches!(register, ClockHi | GlobaltimerHi) { 32 } else { 0 }
         }
+        Envreg if axis == 1 => grid.workspace.unwrap_or(0) >> 32,
+        Envreg if axis == 2 => grid.workspace.unwrap_or(0) & 0xffff_ffff,
         // The registers that only a driver or a profiler sets.
         _ => 0,
     }

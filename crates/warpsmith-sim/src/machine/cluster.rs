@@ -5,6 +5,7 @@ use super::warp::{Turn, Warp, WarpFault};
 use super::{ALL_LANES, Grid, LANES};
 use crate::error::line_at;
 use crate::memory::Buffer;
+use crate::traffic::Meter;
 use crate::{Dim3, Fault, SourceLocation};
 
 /// A stalled cluster is taken for deadlocked once its `try_wait`s have timed out so often, and no `mbarrier` changed.
@@ -29,6 +30,7 @@ pub struct ClusterState {
     /// Stalls since an `mbarrier` last changed.
     pub stalls: u32,
     pub output: Vec<u8>,
+    pub meter: Option<Meter>,
 }
 
 pub struct Cluster {
@@ -50,7 +52,13 @@ impl Cluster {
         };
         let blocks: Vec<Block> = (0..grid.cluster.count()).map(block).collect();
         let warps = (0..blocks.len() * warps_per_block).map(|index| Warp::new(index % warps_per_block, grid)).collect();
-        Self { state: ClusterState { blocks, ..ClusterState::default() }, warps, warps_per_block, is_finished: true }
+        let meter = grid.code.watch.traffic.then(Meter::default);
+        Self {
+            state: ClusterState { blocks, meter, ..ClusterState::default() },
+            warps,
+            warps_per_block,
+            is_finished: true,
+        }
     }
 
     pub fn start(&mut self, index: u64, grid: &Grid) {
@@ -67,7 +75,7 @@ impl Cluster {
             warp.reset(ALL_LANES >> absent, grid);
         }
         let barrier = ClusterBarrier::new((threads * blocks.len()) as u32);
-        self.state = ClusterState { index, blocks, barrier, ..ClusterState::default() };
+        self.state = ClusterState { index, blocks, barrier, meter: self.state.meter.take(), ..ClusterState::default() };
         self.is_finished = false;
     }
 

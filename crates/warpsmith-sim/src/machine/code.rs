@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_ptx::syntax::{FunctionId, Location};
 
 use super::{Context, Row, Slot, Step};
+use crate::Watch;
 
 /// Acts on the active lanes of a warp.
 pub type Run = Box<dyn Fn(&mut Context) -> Step + Send + Sync>;
@@ -51,6 +52,8 @@ pub struct Signature {
 
 #[derive(Default)]
 pub struct Code {
+    /// What the ops look out for.
+    pub watch: Watch,
     pub ops: Vec<Op>,
     pub origins: Vec<Origin>,
     /// The first op of each basic block. A jump names a block.

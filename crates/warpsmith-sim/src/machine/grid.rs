@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use super::worker::{Board, Worker};
 use super::{Code, LANES, Lanes, Row, lanes};
 use crate::memory::{Buffer, GlobalMemory};
-use crate::{Control, Dim3, Kernel, Launch, LaunchError, Program, Progress, Statistics, limits};
+use crate::{Control, Dim3, Kernel, Launch, LaunchError, Program, Progress, Statistics, Traffic, limits};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 /// The warps that an H100 can hold at once.
-const RESIDENT_WARPS: u64 = 132 * 64;
+const RESIDENT_WARPS: u64 = limits::MULTIPROCESSORS * limits::WARPS_PER_MULTIPROCESSOR;
 
 pub struct Grid<'a> {
     pub program: &'a Program,
@@ -35,6 +35,8 @@ pub struct Grid<'a> {
     pub dynamic_shared_bytes: u32,
     /// The number of this launch on its device.
     pub id: u64,
+    /// For a cooperative launch, the memory that the driver passes in `%envreg1` and `%envreg2`.
+    pub workspace: Option<u64>,
     /// Held during an atomic operation on 128 bits.
     pub wide_atomics: Mutex<()>,
     printed_bytes: AtomicUsize,
@@ -48,6 +50,7 @@ impl<'a> Grid<'a> {
         launch: &Launch,
         memory: &'a GlobalMemory,
         id: u64,
+        workspace: Option<u64>,
     ) -> Self {
         // Compilers read the last parameter with accesses as wide as its alignment.
         let align = kernel.parameters.last().map_or(1, |parameter| parameter.align.min(16));
@@ -72,6 +75,7 @@ impl<'a> Grid<'a> {
             shared_bytes: kernel.static_shared_bytes + launch.dynamic_shared_bytes,
             dynamic_shared_bytes: launch.dynamic_shared_bytes,
             id,
+            workspace,
             wide_atomics: Mutex::new(()),
             printed_bytes: AtomicUsize::new(0),
         }
@@ -138,11 +142,18 @@ impl<'a> Grid<'a> {
             pieces.sort_unstable_by_key(|&(cluster, _)| cluster);
             pieces.iter().for_each(|(_, text)| output.extend(text));
         }
+        let mut traffic = Traffic::default();
+        outcomes.iter().for_each(|outcome| traffic += &outcome.traffic);
         match outcomes.into_iter().filter_map(|outcome| outcome.error).min_by_key(|&(cluster, _)| cluster) {
             Some((_, error)) => Err(error),
             None => {
                 let thread_instructions = board.thread_instructions.load(Relaxed);
-                Ok(Statistics { thread_instructions, time: start.elapsed(), threads })
+                Ok(Statistics {
+                    thread_instructions,
+                    time: start.elapsed(),
+                    threads,
+                    traffic: self.code.watch.traffic.then_some(traffic),
+                })
             }
         }
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::Grid;
 use super::cluster::Cluster;
-use crate::LaunchError;
+use crate::{LaunchError, Traffic};
 
 /// Thread-instructions between two looks at the outside world: about a tenth of a millisecond.
 const CHECK_INTERVAL: u64 = 1 << 18;
@@ -37,11 +37,12 @@ impl<'a> Board<'a> {
     }
 }
 
-/// What a worker leaves behind, each item with the index of its cluster.
+/// What a worker leaves behind, output and error with the index of their cluster.
 #[derive(Default)]
 pub struct Outcome {
     pub output: Vec<(u64, Vec<u8>)>,
     pub error: Option<(u64, LaunchError)>,
+    pub traffic: Traffic,
 }
 
 pub struct Worker<'a> {
@@ -80,11 +81,16 @@ impl<'a> Worker<'a> {
                 let cluster = &mut self.resident[index];
                 let round =
                     cluster.run_round(self.grid).map_err(|fault| (cluster.state.index, LaunchError::Fault(fault)))?;
-                all_spin &= round.polled && !cluster.is_finished;
+                // The blocks of a cooperative launch may wait for one another in any way.
+                all_spin &= (round.polled || self.grid.workspace.is_some()) && !cluster.is_finished;
                 if cluster.is_finished {
                     self.finished_clusters += 1;
                     self.collect_output(index);
-                    self.claim().inspect(|&next| self.resident[index].start(next, self.grid));
+                    match (self.claim(), &mut self.resident[index]) {
+                        (Some(next), cluster) => cluster.start(next, self.grid),
+                        (None, cluster) => (cluster.state.meter.iter_mut())
+                            .for_each(|meter| meter.drain_into(&mut self.outcome.traffic, self.grid.memory)),
+                    }
                 }
                 self.thread_instructions += round.thread_instructions;
                 // A round takes time even if it has few instructions.

@@ -60,7 +60,7 @@ impl Pointer {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     Load,
     Store,
@@ -247,6 +247,7 @@ impl Context<'_> {
     #[inline]
     pub fn load_bytes(&mut self, pointer: Pointer, bytes: &mut [u8], align: u32, lane: usize) -> Result<(), Event> {
         let host = self.locate_range(pointer, bytes.len() as u64, align, Access::Load, lane)?;
+        self.count_piece(pointer, bytes.len() as u64, Access::Load);
         // SAFETY: the range was just located.
         unsafe { host.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
         Ok(())
@@ -255,6 +256,7 @@ impl Context<'_> {
     #[inline]
     pub fn store_bytes(&mut self, pointer: Pointer, bytes: &[u8], align: u32, lane: usize) -> Result<(), Event> {
         let host = self.locate_range(pointer, bytes.len() as u64, align, Access::Store, lane)?;
+        self.count_piece(pointer, bytes.len() as u64, Access::Store);
         // SAFETY: the range was just located.
         unsafe { host.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(())

@@ -4,8 +4,10 @@
 //! starts just below a multiple of 4 GiB, which exposes address arithmetic that loses the carry out of bit 31.
 
 use super::heap::Heap;
+use super::windows::HEAP_START;
 use super::{Buffer, Region};
 use crate::MemoryError;
+use crate::limits::HEAP_BYTES;
 
 const FIRST_SLOT: u64 = 16;
 const ALIGNMENT: u32 = 256;
@@ -66,6 +68,28 @@ impl GlobalMemory {
         Ok(())
     }
 
+    pub fn fill(&mut self, address: u64, element: &[u8], count: u64) -> Result<(), MemoryError> {
+        let size = count.saturating_mul(element.len() as u64);
+        // SAFETY: as in `read`.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(self.host_address(address, size)?, size as usize) };
+        // Doubling what is filled takes few and long copies.
+        let mut filled = element.len().min(bytes.len());
+        bytes[..filled].copy_from_slice(&element[..filled]);
+        while filled < bytes.len() {
+            let more = filled.min(bytes.len() - filled);
+            bytes.copy_within(..more, filled);
+            filled += more;
+        }
+        Ok(())
+    }
+
+    pub fn copy(&mut self, to: u64, from: u64, size: u64) -> Result<(), MemoryError> {
+        let (target, source) = (self.host_address(to, size)?, self.host_address(from, size)?);
+        // SAFETY: as in `read`.
+        unsafe { target.copy_from(source, size as usize) };
+        Ok(())
+    }
+
     fn host_address(&self, address: u64, size: u64) -> Result<*mut u8, MemoryError> {
         let host = self.region(address).and_then(|region| region.host_address(address, size));
         host.ok_or(MemoryError::NotAllocated { address, size })
@@ -83,6 +107,12 @@ impl GlobalMemory {
             Some(allocation) => Some(allocation.buffer.as_ref()?.at(allocation.start)),
             None => self.heap.region(address),
         }
+    }
+
+    /// The start and the name of the buffer that `address` can lie in. The whole heap counts as one.
+    pub fn buffer_at(&self, address: u64) -> Option<(u64, &str)> {
+        let heap = || (address.wrapping_sub(HEAP_START) < HEAP_BYTES).then_some((HEAP_START, "memory from `malloc`"));
+        self.nearest(address).map(|allocation| (allocation.start, &*allocation.name)).or_else(heap)
     }
 
     /// Says where an access lies that no allocation holds.

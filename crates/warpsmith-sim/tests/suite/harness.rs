@@ -1,6 +1,6 @@
 //! Wraps a few lines of PTX into a kernel, and runs it.
 
-use warpsmith_sim::{Control, Device, Dim3, Fault, Launch, LaunchError, Statistics, Vectors};
+use warpsmith_sim::{Control, Device, Dim3, Fault, Finding, Launch, LaunchError, Statistics, Vectors, Watch};
 
 pub const HEADER: &str = ".version 8.8\n.target sm_90a\n.address_size 64\n";
 pub const ALL_VECTORS: [Vectors; 3] = [Vectors::Portable, Vectors::Avx2, Vectors::Avx512];
@@ -18,12 +18,15 @@ pub struct Kernel {
     threads: u32,
     pub dynamic_shared_bytes: u32,
     pub vectors: Vectors,
+    pub watch: Watch,
+    pub is_cooperative: bool,
     words: Vec<u32>,
 }
 
 pub struct Run {
     pub words: Vec<u32>,
     pub printed: String,
+    pub findings: Vec<Finding>,
     pub result: Result<Statistics, LaunchError>,
 }
 
@@ -37,6 +40,8 @@ pub fn kernel(threads: u32, body: &str) -> Kernel {
         threads,
         dynamic_shared_bytes: 0,
         vectors: Vectors::Avx512,
+        watch: Watch::default(),
+        is_cooperative: false,
         words: vec![0; threads as usize],
     }
 }
@@ -75,6 +80,7 @@ impl Kernel {
     pub fn launch(&self, control: Control) -> Run {
         let mut device = Device::default();
         device.limit_vectors(self.vectors);
+        device.watch(self.watch);
         let text = self.text();
         let program = device.load(&text).unwrap_or_else(|error| panic!("{error}\n{text}"));
         let mut bytes: Vec<u8> = self.words.iter().flat_map(|word| word.to_le_bytes()).collect();
@@ -86,6 +92,7 @@ impl Kernel {
             block: Dim3::new(self.threads, 1, 1),
             dynamic_shared_bytes: self.dynamic_shared_bytes,
             parameters: &address.to_le_bytes(),
+            is_cooperative: self.is_cooperative,
         };
         let mut printed = Vec::new();
         let Control { progress, cancel, instruction_budget, threads, .. } = control;
@@ -94,7 +101,7 @@ impl Kernel {
         let result = device.launch(&program, &launch, control);
         device.read(address, &mut bytes).unwrap();
         let words = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-        Run { words, printed: String::from_utf8(printed).unwrap(), result }
+        Run { words, printed: String::from_utf8(printed).unwrap(), findings: device.take_findings(), result }
     }
 
     /// A kernel that hangs fails its test instead.

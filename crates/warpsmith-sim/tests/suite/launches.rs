@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use warpsmith_sim::{Control, Device, Launch, LaunchError, MemoryError};
+use warpsmith_sim::{Control, Device, Launch, LaunchError, MemoryError, Volume, Volumes};
 
 use crate::harness::{HEADER, kernel};
 
@@ -30,7 +30,14 @@ fn a_launch_is_held_to_the_limits_of_device_and_kernel() {
         ("absent", [1, 1, 1], [1, 1, 1], 0, Some("no kernel named `absent`")),
     ];
     for (kernel, grid, block, dynamic_shared_bytes, refusal) in cases {
-        let launch = Launch { kernel, grid: grid.into(), block: block.into(), dynamic_shared_bytes, parameters: &[] };
+        let launch = Launch {
+            kernel,
+            grid: grid.into(),
+            block: block.into(),
+            dynamic_shared_bytes,
+            parameters: &[],
+            is_cooperative: false,
+        };
         match (device.launch(&program, &launch, Control::default()), refusal) {
             (Ok(_), None) => {}
             (Err(LaunchError::Invalid(message)), Some(refusal)) if message.contains(refusal) => {}
@@ -61,6 +68,7 @@ fn every_thread_of_a_three_dimensional_grid_runs_once_and_variables_last() {
         block: [7, 5, 3].into(),
         dynamic_shared_bytes: 0,
         parameters: &[],
+        is_cooperative: false,
     };
     device.launch(&program, &launch, Control::default()).unwrap();
     device.write(program.variable("step").unwrap().address, &[10]).unwrap();
@@ -80,6 +88,49 @@ fn instructions_are_counted_for_each_thread_that_reaches_them() {
         let statistics = run.result.unwrap();
         assert_eq!(statistics.thread_instructions, (0..2000).map(|id| 6 + 1 + 3 * (id + 1) + 2).sum());
         assert_eq!(statistics.threads, threads);
+    }
+}
+
+#[test]
+fn traffic_is_counted_in_bytes_requests_and_sectors() {
+    // Volumes for each warp, of which there are six.
+    let volume = |bytes: u64, sectors: u64| Volume { bytes: 6 * bytes, requests: 6, sectors: 6 * sectors };
+    let none = Volumes::default();
+    let cases = [
+        ("ld.global.u32 r1, [own];", Volumes { loads: volume(128, 4), ..none }),
+        ("ld.u32 r1, [own+4];", Volumes { loads: volume(128, 5), ..none }),
+        ("ld.global.v2.u32 {r1, r2}, [data];", Volumes { loads: volume(256, 1), ..none }),
+        ("mad.wide.u32 d1, id, 32, data; st.global.u8 [d1], 1;", Volumes { stores: volume(32, 32), ..none }),
+        ("elect.sync _|p1, -1; @p1 red.add.u64 [data], 1;", Volumes { atomics: volume(8, 1), ..none }),
+        ("cp.async.ca.shared.global [s], [own], 4;", Volumes { loads: volume(128, 4), ..none }),
+        ("cvta.shared.u64 d1, s; ld.u32 r1, [d1];", none),
+    ];
+    for (body, expected) in cases {
+        let mut kernel = kernel(64, body).after(".shared .b32 s;").blocks(3).on([0; 2048]);
+        assert_eq!(kernel.attempt().result.unwrap().traffic, None);
+        kernel.watch.traffic = true;
+        let traffic = kernel.attempt().result.unwrap().traffic.unwrap();
+        assert_eq!(traffic.total(), expected, "{body}");
+        assert!(traffic.buffers.iter().all(|buffer| buffer.name == "data"));
+    }
+}
+
+#[test]
+fn the_blocks_of_a_cooperative_launch_are_all_resident() {
+    // A barrier in the driver's workspace. The plain load shows no sign of spinning.
+    let body = "mov.u32 r1, %envreg1; mov.u32 r2, %envreg2; mov.b64 d1, {r2, r1}; mov.u32 r3, %nctaid.x;
+        red.add.u32 [d1+4], 1; wait: ld.u32 r4, [d1+4]; setp.lt.u32 p1, r4, r3; @p1 bra wait; st.u32 [own], r4;";
+    let mut barrier = kernel(1, body).blocks(20);
+    barrier.is_cooperative = true;
+    barrier.gives(|_| 20);
+
+    for (threads, shared_kib, most) in [(32, 0, 32 * 132), (1024, 0, 2 * 132), (32, 100, 2 * 132), (32, 227, 132)] {
+        for blocks in [most, most + 1] {
+            let mut empty = kernel(threads, "").blocks(blocks).on([]);
+            (empty.is_cooperative, empty.dynamic_shared_bytes) = (true, shared_kib << 10);
+            let is_refused = matches!(empty.attempt().result, Err(LaunchError::Invalid(_)));
+            assert_eq!(is_refused, blocks > most, "{blocks} blocks of {threads}");
+        }
     }
 }
 

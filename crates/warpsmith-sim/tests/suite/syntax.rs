@@ -64,6 +64,7 @@ fn run(text: &str) -> Option<u32> {
     let (program, out) = (device.load(text).ok()?, device.allocate(4, "out").ok()?);
     let parameters = [out, 0].map(u64::to_le_bytes).concat();
     let launch = Launch {
+        is_cooperative: false,
         kernel: "test",
         grid: [1; 3].into(),
         block: [32, 1, 1].into(),

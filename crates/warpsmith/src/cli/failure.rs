@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use warpsmith_runtime::Finding;
+
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 
 #[derive(Debug)]
@@ -31,6 +33,15 @@ impl Failure {
     /// For `map_err`: "cannot `verb` `path`", and why.
     pub fn cannot<E: Display>(verb: &str, path: &Path) -> impl Fn(E) -> Self {
         move |why| Self::new(format!("cannot {verb} `{}`: {why}", path.display()))
+    }
+
+    /// The outcome of a run in which the sanitizer found nothing. Otherwise its findings, and then the run's own failure.
+    pub fn unless_clean<T>(findings: &[Finding], outcome: Result<T>) -> Result<T> {
+        if findings.is_empty() {
+            return outcome;
+        }
+        let reports = findings.iter().map(|finding| format!("error: {finding}\n"));
+        Err(Self::rendered(reports.chain(outcome.err().map(|failure| failure.report)).collect::<String>()))
     }
 
     pub fn report(&self) -> u8 {

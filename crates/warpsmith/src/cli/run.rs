@@ -8,8 +8,8 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
 use warpsmith_runtime::{
-    Argument, Control, Cost, Device, Dim3, Error, Gpu, Kernel, Launch, Module, Progress, Simulator, pack_parameters,
-    parse_extent,
+    Argument, Control, Cost, Device, Dim3, Error, Gpu, Kernel, Launch, Module, Progress, Simulator, Watch,
+    pack_parameters, parse_extent,
 };
 
 use super::buffers::Buffers;
@@ -40,6 +40,9 @@ pub struct Run {
     /// Dynamic shared memory for each block
     #[arg(long, value_name = "N", default_value_t = 0)]
     shared_bytes: u32,
+    /// Keep all blocks on the device at once, as a barrier of the whole grid needs
+    #[arg(long)]
+    cooperative: bool,
     /// The next argument: a scalar (i32:5), a buffer (x.npy) or a struct ({i32:4,x.npy})
     #[arg(long = "arg", value_name = "A")]
     arguments: Vec<Argument>,
@@ -49,13 +52,14 @@ pub struct Run {
     /// Save every buffer here under its own file name, instead of showing those that changed
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Print the time of the launch, and the simulator's instruction count and rate
+    /// Print the time of the launch, and the simulator's instruction count, rate and memory traffic
     #[arg(long)]
     stats: bool,
     /// Time N more launches, each on fresh copies of the buffers
     #[arg(long, value_name = "N")]
     bench: Option<NonZeroU32>,
-    #[arg(long, hide = true)]
+    /// Find races, uses of uninitialized memory and overruns of variables, on the simulator
+    #[arg(long)]
     sanitize: bool,
     #[arg(long, hide = true)]
     set: Vec<String>,
@@ -72,11 +76,6 @@ enum DeviceChoice {
 
 impl Run {
     pub fn execute(self) -> Result {
-        if self.sanitize {
-            return Err(Failure::usage(
-                "`--sanitize` is not supported; the simulator always checks bounds, alignment and deadlocks",
-            ));
-        }
         let files = InputFile::read_all(&self.inputs)?;
         if !self.set.is_empty() {
             return Err(Failure::usage("`--set` is for SDFGs, which are not supported; give a kernel `--arg`"));
@@ -85,7 +84,7 @@ impl Run {
             return Err(Failure::usage("a launch needs `--grid X[,Y,Z]` and `--block X[,Y,Z]`"));
         };
 
-        let device = &mut *self.device.open()?;
+        let device = &mut *self.open_device()?;
         let ptx = Ptx::of(&files, &self.flags, device.target())?;
         let explain = |error| ptx.explain(error);
         let module = device.load(&ptx.text).map_err(explain)?;
@@ -93,15 +92,23 @@ impl Run {
         let buffers = Buffers::allocate(&self.arguments, device)?;
         let destinations = self.out.as_ref().map(|folder| buffers.destinations(folder)).transpose()?;
         let parameters = &pack_parameters(&kernel, &self.arguments, |path| buffers.address(path)).map_err(explain)?;
-        let launch = Launch { kernel: &kernel.name, grid, block, dynamic_shared_bytes: self.shared_bytes, parameters };
+        let launch = Launch {
+            kernel: &kernel.name,
+            grid,
+            block,
+            dynamic_shared_bytes: self.shared_bytes,
+            parameters,
+            is_cooperative: self.cooperative,
+        };
 
         let mut printed = Vec::new();
         buffers.upload(device)?;
         let outcome = self.launch(device, module, &launch, Some(&mut printed));
         output::print(&printed)?;
-        let cost = outcome.map_err(explain)?;
+        let cost = Failure::unless_clean(&device.take_findings(), outcome.map_err(explain))?;
         let results = buffers.download(device)?;
 
+        device.watch(Watch::default()).map_err(explain)?;
         let mut times = Vec::new();
         for _ in 0..self.bench.map_or(0, NonZeroU32::get) {
             buffers.upload(device)?;
@@ -126,6 +133,19 @@ impl Run {
             output::print(describe_times(&mut times))?;
         }
         Ok(())
+    }
+
+    /// The device, watching for what the flags ask.
+    fn open_device(&self) -> Result<Box<dyn Device>> {
+        let mut device = match (self.device, self.sanitize) {
+            (DeviceChoice::Gpu, true) => {
+                return Err(Failure::usage("`--sanitize` needs the simulator; leave out `--device gpu`"));
+            }
+            (_, true) => DeviceChoice::Sim.open()?,
+            (choice, false) => choice.open()?,
+        };
+        device.watch(Watch { traffic: self.stats, sanitize: self.sanitize }).map_err(Failure::new)?;
+        Ok(device)
     }
 
     /// Launches once, with a progress bar if that takes long and standard error is a terminal.
@@ -190,7 +210,10 @@ fn describe_cost(Cost { time, simulation }: Cost) -> String {
     let Some(simulation) = simulation else { return format!("the kernel took {time:.3?}\n") };
     let (count, threads) = (simulation.thread_instructions, simulation.threads);
     let rate = count as f64 / time.as_secs_f64().max(1e-9) / 1e9;
-    format!("{count} thread-instructions in {time:.3?}: {rate:.3} billion a second (host threads: {threads})\n")
+    let traffic = simulation.traffic.map(|traffic| traffic.to_string()).unwrap_or_default();
+    format!(
+        "{count} thread-instructions in {time:.3?}: {rate:.3} billion a second (host threads: {threads})\n{traffic}"
+    )
 }
 
 fn describe_times(times: &mut [Duration]) -> String {

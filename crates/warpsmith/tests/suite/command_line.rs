@@ -135,7 +135,7 @@ fn unsupported_features_say_so(folder: &Folder) {
     folder.fails("run graph.sdfgz.zip --set N=4", 1, &["SDFGs", "not supported"]);
     folder.fails("compile fusion.py --arg x.npy", 1, &["fusions are not supported"]);
     folder.fails("compile saxpy.ll --emit cuda", 2, &["`--emit cuda` is not supported"]);
-    folder.fails("run hello.ll --grid 1 --block 1 --sanitize", 2, &["`--sanitize` is not supported"]);
+    folder.fails("run hello.ll --grid 1 --block 1 --sanitize --device gpu", 2, &["needs the simulator"]);
 }
 
 fn outputs_keep_their_links_permissions_and_descriptors(folder: &Folder) {

@@ -70,7 +70,7 @@ impl<'a> Headers<'a> {
 
     pub fn launch<'p>(&self, parameters: &'p [u8]) -> Result<Launch<'p>, Failed> {
         let one = Dim3::new(1, 1, 1);
-        let mut launch = Launch { kernel: "test", grid: one, block: one, dynamic_shared_bytes: 0, parameters };
+        let mut launch = Launch::new("test", one, one, parameters);
         for setting in self.all("LAUNCH").flat_map(str::split_whitespace) {
             match setting.split_once('=') {
                 Some(("grid", extent)) => launch.grid = warpsmith_runtime::parse_extent(extent)?,

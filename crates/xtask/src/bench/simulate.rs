@@ -35,7 +35,11 @@ pub fn rates(context: &Context) -> Result {
             command.args(["--device=sim", "--stats", "--out=results"]).args(threads).args(launch.split(' '));
             command.current_dir(context.scratch.path());
             let run = measure(command)?;
-            println!("{name:28} {}; the process took {:.2} s of CPU", run.text.trim(), run.seconds);
+            println!(
+                "{name:28} {}; the process took {:.2} s of CPU",
+                run.text.lines().next().unwrap_or(""),
+                run.seconds
+            );
         }
     }
     Ok(())

@@ -181,6 +181,9 @@ impl Parser<'_> {
             }
             Some(Meaning::Symbol(symbol)) => self.symbol(symbol),
             None => match special_register(name) {
+                Some(Special::Envreg) => {
+                    Ok(Operand::Special(Special::Envreg, name["%envreg".len()..].parse().unwrap_or(0)))
+                }
                 Some(special) => self.special(special),
                 None => Ok(Operand::Label(self.scopes.label(name, offset)?)),
             },

@@ -157,7 +157,7 @@ fn run(output: &Output, functions: &[Function]) -> Result<Vec<Vec<u64>>, Failed>
         let (kernel, parameters) = (&format!("test_{}", function.name), &address.to_le_bytes());
         let (grid, block) = (Dim3::new(1, 1, 1), Dim3::new(THREADS as u32, 1, 1));
         let control = Control { instruction_budget: Some(100_000_000), ..Control::default() };
-        device.launch(module, &Launch { kernel, grid, block, dynamic_shared_bytes: 0, parameters }, control)?;
+        device.launch(module, &Launch::new(kernel, grid, block, parameters), control)?;
         device.read(address, &mut bytes)?;
         Ok(bytes.as_chunks().0.iter().map(|&slot| u64::from_le_bytes(slot)).collect())
     };
