@@ -2,15 +2,26 @@
 
 use std::fmt;
 
-use npyz::{DType, Endianness, NpyHeader, TypeChar};
+use npyz::{DType, Endianness, NpyHeader, TypeChar, WriteOptions, WriterBuilder};
 use rustc_apfloat::ieee::{Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
+use warpsmith_host::{self as host, Class};
+
+use crate::{Layout, Tensor};
 
 /// How many elements a view shows from each end of a long array.
 const SHOWN_AT_EACH_END: usize = 4;
 
 /// The time that `npyz` takes grows exponentially with the depth of brackets. This allows five levels of records.
 const DEEPEST_HEADER: i64 = 12;
+
+const CLASSES: [(Class, TypeChar); 5] = [
+    (Class::Bool, TypeChar::Bool),
+    (Class::Signed, TypeChar::Int),
+    (Class::Unsigned, TypeChar::Uint),
+    (Class::Float, TypeChar::Float),
+    (Class::Complex, TypeChar::Complex),
+];
 
 /// A whole `.npy` file. Its header is never rewritten, so dtype, shape and order survive a launch.
 #[derive(Clone)]
@@ -39,6 +50,27 @@ impl Array {
             return Err(format!("its {} bytes of data do not fit its shape {:?}", data.len(), header.shape()));
         }
         Ok(Self { data_start: file.len() - data.len(), file, header, element_bytes })
+    }
+
+    /// In C order. `bfloat16`, which NumPy lacks, is saved as `uint16`.
+    pub fn from_tensor(tensor: &Tensor<'_>) -> Self {
+        let Layout { dtype, shape, .. } = &tensor.layout;
+        let class = if *dtype == host::DType::BF16 { Class::Unsigned } else { dtype.class() };
+        let (_, letter) = CLASSES.iter().find(|(known, _)| *known == class).expect("every class has a letter");
+        let descr = format!("{}{letter}{}", if dtype.bytes() == 1 { '|' } else { '<' }, dtype.bytes());
+        let options = WriteOptions::new_header_only().dtype(DType::Plain(descr.parse().expect("NumPy has this type")));
+        let mut file = options.shape(shape).writer(Vec::new()).write_header_only().expect("a vector takes any bytes");
+        file.extend_from_slice(&tensor.laid_out(&Layout::dense(*dtype, shape.clone())));
+        Self::from_npy(file).expect("the header fits the data")
+    }
+
+    /// `None` unless the elements are plain numbers.
+    pub fn as_tensor(&self) -> Option<Tensor<'_>> {
+        let DType::Plain(plain) = self.header.dtype() else { return None };
+        let (class, _) = CLASSES.iter().find(|(_, letter)| *letter == plain.type_char())?;
+        let dtype = host::DType::of(*class, self.element_bytes.try_into().ok()?)?;
+        let layout = Layout { dtype, shape: self.header.shape().to_vec(), strides: self.header.strides().to_vec() };
+        Some(Tensor { layout, data: self.data().into() })
     }
 
     pub fn as_npy(&self) -> &[u8] {
