@@ -13,6 +13,8 @@ pub struct ParamAttributes {
     pub grid_constant: bool,
     /// The type that is copied. Before LLVM 9 the attribute left that to the pointer's type, and readers fill it in.
     pub by_value: Option<Ty>,
+    /// What an indirect operand of inline assembly points to.
+    pub element: Option<Ty>,
     pub align: Option<Align>,
     /// The alignment of the parameter itself.
     pub stack_align: Align,

@@ -9,6 +9,7 @@ mod link;
 mod lower;
 mod metadata;
 mod nvvm;
+mod opcodes;
 mod options;
 mod program;
 mod text;

@@ -5,7 +5,9 @@
 
 use std::fmt;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 use warpsmith_ir::{Align, Diagnostic, PointerWidths, Result, Shape, Space, Type};
 
 /// An aggregate with more scalars than this stays in memory.
@@ -32,7 +34,9 @@ impl Ty {
     pub const LABEL: Self = Self(11);
     pub const TOKEN: Self = Self(12);
     pub const OPAQUE: Self = Self(13);
-    pub const PTR: Self = Self(14);
+    /// A pointer into a space that NVPTX does not define. It is used as a generic one, as by llc, but cannot be cast.
+    pub const FOREIGN_PTR: Self = Self(14);
+    pub const PTR: Self = Self(15);
 
     pub const fn pointer(space: Space) -> Self {
         Self(Self::PTR.0 + space as u32)
@@ -58,6 +62,35 @@ pub fn space(number: u64) -> Result<Space> {
     })
 }
 
+/// The type of pointers into the address space of this number.
+pub fn pointer_into(number: u64) -> Ty {
+    SPACES.iter().find(|row| row.1 == number).map_or(Ty::FOREIGN_PTR, |row| Ty::pointer(row.0))
+}
+
+type Fields = SmallVec<[Ty; 4]>;
+
+/// PTX cannot compute with these, but can move their bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WideFloat {
+    Quad,
+    Extended,
+    DoubleDouble,
+}
+
+impl WideFloat {
+    pub fn bits(self) -> u32 {
+        if self == Self::Extended { 80 } else { 128 }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Quad => "fp128",
+            Self::Extended => "x86_fp80",
+            Self::DoubleDouble => "ppc_fp128",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Void,
@@ -65,12 +98,13 @@ pub enum Kind {
     Vector(Type, u32),
     Array(Ty, u64),
     Struct {
-        fields: Box<[Ty]>,
+        fields: Fields,
         packed: bool,
     },
     Function(Box<FunctionType>),
-    /// A type that has no values on a GPU, with its size if it has one.
-    Foreign(&'static str, Option<u64>),
+    WideFloat(WideFloat),
+    /// A type that has no values on a GPU.
+    Foreign(&'static str),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -88,8 +122,6 @@ pub enum Form {
     /// A vector whose lanes are not whole bytes: lane by lane, but as one integer part wherever it is stored.
     Bits,
     Memory,
-    /// It has a size, but no values.
-    Unusable,
     Unsized,
 }
 
@@ -132,7 +164,7 @@ pub struct Types {
     fields: Vec<Member>,
     interned: FxHashMap<Kind, Ty>,
     /// Plain and packed structs again, to be found without allocating.
-    structs: [FxHashMap<Box<[Ty]>, Ty>; 2],
+    structs: [IndexMap<Fields, Ty, FxBuildHasher>; 2],
 }
 
 impl Types {
@@ -148,8 +180,9 @@ impl Types {
         };
         let numbers =
             [Type::BOOL, Type::I8, Type::I16, Type::I32, Type::I64, Type::F16, Type::BF16, Type::F32, Type::F64];
-        let foreign = ["metadata", "label", "token", "opaque"].map(|name| Kind::Foreign(name, None));
-        let pointers = SPACES.map(|row| Kind::Scalar(Type::Ptr(row.0)));
+        let foreign = ["metadata", "label", "token", "opaque"].map(Kind::Foreign);
+        let spaces = std::iter::once(Space::Generic).chain(SPACES.map(|row| row.0));
+        let pointers = spaces.map(|space| Kind::Scalar(Type::Ptr(space)));
         for kind in [Kind::Void].into_iter().chain(numbers.map(Kind::Scalar)).chain(foreign).chain(pointers) {
             types.add(kind);
         }
@@ -212,7 +245,7 @@ impl Types {
     }
 
     pub fn vector(&mut self, element: Ty, length: u64) -> Result<Ty> {
-        let Kind::Scalar(lane) = *self.kind(element) else {
+        let (Kind::Scalar(lane), false) = (self.kind(element).clone(), element == Ty::FOREIGN_PTR) else {
             return Err(Diagnostic::error(format!("a vector cannot hold `{}`", self.display(element))));
         };
         let bits = u64::from(lane.bits(self.data_layout.widths));
@@ -282,8 +315,6 @@ impl Types {
         let name = self.display(ty);
         match self.form(ty) {
             Form::Unsized => Diagnostic::error(format!("`{name}` has no size, so it cannot be used here")),
-            Form::Unusable => Diagnostic::error(format!("PTX has no values of type `{name}`"))
-                .help("the floating-point types are `half`, `bfloat`, `float` and `double`"),
             _ => Diagnostic::error(format!("`{name}` is past the size limit of {} TiB", MAX_BYTES >> 40)),
         }
     }
@@ -302,6 +333,14 @@ impl Types {
             Kind::Scalar(scalar) => Some((scalar, 1)),
             Kind::Vector(lane, length) => Some((lane, length as usize)),
             _ => None,
+        }
+    }
+
+    /// The bits of a scalar, a vector or a wide float.
+    pub fn bits(&self, ty: Ty) -> Option<u32> {
+        match self.kind(ty) {
+            Kind::WideFloat(format) => Some(format.bits()),
+            _ => self.lanes(ty).map(|(lane, length)| lane.bits(self.data_layout.widths) * length as u32),
         }
     }
 
@@ -341,8 +380,11 @@ impl Types {
         let (first_part, first_field) = (self.parts.len(), self.fields.len() as u32);
         let natural = |bytes: u64| Align::of(bytes.next_power_of_two());
         let (size, align, form) = match *kind {
-            Kind::Void | Kind::Function(_) | Kind::Foreign(_, None) => (0, Align::ONE, Form::Unsized),
-            Kind::Foreign(_, Some(size)) => (size, natural(size), Form::Unusable),
+            Kind::Void | Kind::Function(_) | Kind::Foreign(_) => (0, Align::ONE, Form::Unsized),
+            Kind::WideFloat(format) => {
+                self.parts.push((0, Type::int(format.bits())));
+                (16, natural(16), Form::Flat)
+            }
             Kind::Scalar(scalar) => {
                 self.parts.push((0, scalar));
                 let size = scalar.bytes(self.data_layout.widths).into();
@@ -407,7 +449,6 @@ impl Types {
             part_count += self.parts(ty).len();
             form = match (form, self.form(ty)) {
                 (Form::Unsized, _) | (_, Form::Unsized) => Form::Unsized,
-                (Form::Unusable, _) | (_, Form::Unusable) => Form::Unusable,
                 (Form::Flat, Form::Flat | Form::Bits) if part_count as u64 <= MAX_PARTS && size <= u32::MAX.into() => {
                     self.copy_parts(ty, offset);
                     Form::Flat
@@ -433,10 +474,12 @@ impl Types {
     fn write(&self, f: &mut fmt::Formatter<'_>, ty: Ty, depth: u32) -> fmt::Result {
         let inner = |ty| fmt::from_fn(move |f| self.write(f, ty, depth - 1));
         match self.kind(ty) {
+            _ if ty == Ty::FOREIGN_PTR => f.write_str("ptr addrspace(...)"),
             Kind::Void => f.write_str("void"),
             Kind::Scalar(scalar) => write!(f, "{}", spelling(*scalar)),
             Kind::Vector(lane, length) => write!(f, "<{length} x {}>", spelling(*lane)),
-            Kind::Foreign(name, _) => f.write_str(name),
+            Kind::WideFloat(format) => f.write_str(format.name()),
+            Kind::Foreign(name) => f.write_str(name),
             _ if depth == 0 => f.write_str("..."),
             Kind::Array(element, length) => write!(f, "[{length} x {}]", inner(*element)),
             Kind::Function(function) => write!(f, "{} (...)", inner(function.result)),

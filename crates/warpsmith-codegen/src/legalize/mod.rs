@@ -65,12 +65,10 @@ fn legalize_function(
     machine: Machine,
     split_signatures: &FxHashMap<SigId, SigId>,
 ) -> Result<Vec<(Inst, Template)>> {
-    let (mut pending, mut unguarded, mut exposing) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut pending, mut unguarded, mut changes_signs) = (Vec::new(), Vec::new(), false);
     for block in Cfg::order_of(func) {
         for inst in func.insts(block) {
-            if sign::is_exposed_by(func, inst) {
-                exposing.push(inst);
-            }
+            changes_signs |= sign::is_change(func, inst);
             if atomic::may_be_local(func, inst) {
                 unguarded.push(inst);
             } else if rule(func, inst, machine).is_some() {
@@ -81,9 +79,12 @@ fn legalize_function(
     let (seen, entry) = (func.inst_count(), func.entry());
     let builder = Builder::at_end(func, entry, Default::default());
     let mut legalizer = Legalizer { builder, machine, pending, seen, templates: Vec::new() };
-    for inst in exposing {
-        legalizer.stand_before(inst);
-        sign::make_exact(&mut legalizer, inst);
+    if changes_signs {
+        for inst in sign::exposed_changes(legalizer.func) {
+            legalizer.stand_before(inst);
+            sign::make_exact(&mut legalizer, inst);
+        }
+        legalizer.pending.retain(|&inst| legalizer.builder.func.block_of(inst).is_some());
     }
     memory::copy_by_value_parameters(&mut legalizer, signature);
     for inst in unguarded.into_iter().rev() {

@@ -19,6 +19,8 @@ pub struct Names<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Audience {
     Host,
+    /// The host could, but was not promised that it can.
+    InternalKernel,
     Linker,
     Nobody,
 }
@@ -54,6 +56,10 @@ impl<'a> Names<'a> {
                 return Err(Diagnostic::error(format!("the host could not look up the kernel `{old}`: {problem}"))
                     .at(span)
                     .help(format!("rename it with letters, digits, `_` and `$` alone, for example to `{new}`")));
+            } else if audience == Audience::InternalKernel {
+                let message =
+                    format!("the internal kernel `{old}` is named `{new}`, since PTX cannot use its own name");
+                warnings.push(*Diagnostic::warning(message).at(span));
             } else if audience == Audience::Linker {
                 let message = format!("`{old}` is exported or imported as `{new}`, since PTX cannot use its own name");
                 warnings.push(*Diagnostic::warning(message).at(span));
@@ -85,7 +91,12 @@ fn describe(symbols: &Symbols, symbol: Symbol) -> (Audience, Span) {
     match symbol {
         Symbol::Function(function) => {
             let decl = &symbols.functions[function];
-            (if decl.kernel.is_some() { Audience::Host } else { by_linkage(decl.linkage) }, decl.span)
+            let audience = match (decl.kernel, decl.linkage) {
+                (Some(_), Linkage::Internal) => Audience::InternalKernel,
+                (Some(_), _) => Audience::Host,
+                (None, linkage) => by_linkage(linkage),
+            };
+            (audience, decl.span)
         }
         Symbol::Global(global) => {
             let global = &symbols.globals[global];

@@ -4,7 +4,7 @@
 //! special register must be a known one, and counts for the version by which it had every use that it can have
 //! together with other known words. Anything else asks for the newest version.
 
-use warpsmith_ir::{PtxVersion, Requirement, Result};
+use warpsmith_ir::{PtxVersion, Requirement, Result, Variant};
 
 use crate::Machine;
 
@@ -29,17 +29,18 @@ pub fn tokens(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// The opcodes, the modifiers without their dots, and the special registers. `?` stands for an operand.
-fn keywords(assembly: &str) -> impl Iterator<Item = &[u8]> {
-    let (mut expects_opcode, mut expects_guard) = (true, false);
+/// The opcodes, the modifiers without their dots, and the special registers, each with the opcode of its instruction.
+/// `?` stands for an operand.
+fn keywords(assembly: &str) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let (mut opcode, mut expects_guard) = (None, false);
     tokens(assembly.as_bytes()).filter_map(move |token| {
         match token {
-            b";" => expects_opcode = true,
+            b";" => opcode = None,
             b"@" => expects_guard = true,
             b"!" | b"{" | b"}" | [.., b':'] => {}
             _ if std::mem::take(&mut expects_guard) => {}
-            [first, ..] if std::mem::take(&mut expects_opcode) || b".%".contains(first) => {
-                return Some(token.strip_prefix(b".").unwrap_or(token));
+            [first, ..] if opcode.is_none() || b".%".contains(first) => {
+                return Some((*opcode.get_or_insert(token), token.strip_prefix(b".").unwrap_or(token)));
             }
             _ => {}
         }
@@ -47,31 +48,46 @@ fn keywords(assembly: &str) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// Whether [`check`] could refuse anything or raise `version`.
-pub fn is_worth_checking(machine: Machine, version: PtxVersion) -> bool {
-    version < machine.most || machine.target.sm() < 90
-}
-
 /// Raises `version` to one that serves the assembly, and refuses words that the target surely lacks.
 pub fn check(assembly: &str, machine: Machine, version: &mut PtxVersion) -> Result<()> {
     // Blackwell gave old words new uses, such as `ld.v4.b64`, until PTX 8.8.
     let mut bound = if machine.target.sm() >= 100 { 88 } else { 0 };
-    for word in keywords(assembly) {
+    for (opcode, word) in keywords(assembly) {
         bound = bound.max(word_version(word));
-        let needs = match word {
-            b"bf16" | b"bf16x2" | b"tf32" | b"cp" | b"mbarrier" | b"redux" | b"createpolicy" => 80,
-            b"e4m3x2" | b"e5m2x2" => 89,
-            b"stmatrix" | b"wgmma" | b"elect" | b"bulk" | b"cluster" | b"shared::cluster" => 90,
-            _ => continue,
-        };
-        machine.require(
-            Requirement::since(needs, 0),
-            format_args!("`{}` in assembly", word.escape_ascii()),
-            version,
-        )?;
+        let what = format_args!("`{}` in assembly", word.escape_ascii());
+        machine.require(word_targets(opcode, word), what, version)?;
     }
     *version = PtxVersion(bound).clamp(*version, machine.most);
     Ok(())
+}
+
+#[rustfmt::skip]
+fn word_targets(opcode: &[u8], word: &[u8]) -> Requirement {
+    let since = |sm| Requirement::since(sm, 0);
+    let families = |architectures| Requirement::only(architectures, Variant::Family, 0);
+    match (opcode, word) {
+        (_, b"wgmma") => Requirement::only(&[90], Variant::Architecture, 0),
+        (_, b"tcgen05") => families(&[100, 101, 103, 110]),
+        (_, b"setmaxnreg") | (b"tensormap", b"replace") => families(&[90, 100, 101, 103, 110, 120, 121]),
+        (b"cvt", b"e2m1x2" | b"e2m3x2" | b"e3m2x2" | b"ue8m0x2") => families(&[100, 101, 103, 110, 120, 121]),
+        (_, b"clusterlaunchcontrol" | b"f32x2") | (b"st", b"bulk") => since(100),
+        (_, b"stmatrix" | b"elect" | b"bulk" | b"cluster" | b"shared::cluster" | b"mapa" | b"getctarank" | b"multimem"
+            | b"griddepcontrol" | b"%clusterid" | b"%nclusterid" | b"%cluster_ctaid" | b"%cluster_nctaid"
+            | b"%cluster_ctarank" | b"%cluster_nctarank" | b"%is_explicit_cluster" | b"%aggr_smem_size")
+        | (b"atom" | b"red", b"v2" | b"v4" | b"v8" | b"b128" | b"bf16" | b"bf16x2")
+        | (b"add" | b"sub" | b"mul" | b"setp" | b"set" | b"ex2" | b"tanh", b"bf16" | b"bf16x2")
+        | (_, b"s16x2" | b"u16x2")
+        | (b"st" | b"red" | b"fence", b"async")
+        | (b"mbarrier", b"try_wait" | b"expect_tx" | b"complete_tx") => since(90),
+        (_, b"e4m3x2" | b"e5m2x2") | (b"mma", b"e4m3" | b"e5m2") => since(89),
+        (_, b"xorsign") => since(86),
+        (_, b"bf16" | b"bf16x2" | b"tf32" | b"cp" | b"mbarrier" | b"redux" | b"createpolicy" | b"applypriority"
+            | b"discard" | b"NaN" | b"relu" | b"L2::cache_hint" | b"L2::256B")
+        | (b"mma", b"m16n8k16" | b"m16n8k32" | b"m16n8k64" | b"sp" | b"sp::ordered_metadata" | b"f64")
+        | (b"min" | b"max", b"f16" | b"f16x2")
+        | (b"cvt", b"f16x2") => since(80),
+        _ => since(0),
+    }
 }
 
 /// The words outside all brackets and initializers of module-level assembly, among which are the names that it declares.
@@ -137,8 +153,8 @@ mod tests {
         );
         assert_eq!(version("mov.u32 ?, %laneid; ldmatrix.sync.aligned.m8n8.x1.shared.b16 {?}, [?];"), Some(78));
         assert_eq!(version("mov.u32 ?, %current_graph_exec;"), Some(90));
-        assert_eq!(version("{ mov.b32 t, 1; } { @p griddepcontrol; }"), Some(90));
-        assert_eq!(version("ld.global.L2::256B.b32 ?, [?];"), Some(90));
+        assert_eq!(version("{ mov.b32 t, 1; } { @p pmevent 1; }"), Some(90));
+        assert_eq!(version("ld.global.L2::128B.b32 ?, [?];"), Some(90));
         assert_eq!(version("cp.async.wait_all;"), None);
     }
 }

@@ -14,6 +14,7 @@ const FUNCTION_POSITION: u64 = u32::MAX as u64;
 const ALIGNMENT: u64 = 1;
 const BY_VALUE: u64 = 3;
 const STACK_ALIGNMENT: u64 = 25;
+const ELEMENT_TYPE: u64 = 77;
 const MEMORY: u64 = 86;
 
 /// The flags that we read, by LLVM's numbers for them.
@@ -37,6 +38,7 @@ struct Group {
     param: ParamAttributes,
     /// The id of the copied type, if the attribute has one. The type table may come later than this one.
     by_value: Option<Option<u64>>,
+    element: Option<u64>,
 }
 
 #[derive(Default)]
@@ -83,8 +85,9 @@ impl AttributeTable {
                         stated.or_else(|| types.pointee(*params.get(index)?)).ok_or_else(out_of_range)
                     };
                     let by_value = group.by_value.map(|stated| types.get(copied(stated)?)).transpose()?;
+                    let element = group.element.map(|id| types.get(id)).transpose()?;
                     listed.params.resize(listed.params.len().max(index + 1), ParamAttributes::default());
-                    listed.params[index] = ParamAttributes { by_value, ..group.param };
+                    listed.params[index] = ParamAttributes { by_value, element, ..group.param };
                 }
             }
         }
@@ -109,6 +112,7 @@ fn read_group(mut fields: Fields<'_>) -> Result<Group> {
                 [ALIGNMENT, bytes] => group.param.align = Some(alignment(bytes)?),
                 [STACK_ALIGNMENT, bytes] => group.param.stack_align = alignment(bytes)?,
                 [BY_VALUE, ty] => group.by_value = Some(Some(ty)),
+                [ELEMENT_TYPE, ty] => group.element = Some(ty),
                 // Two bits for each kind of memory, below a version in the top byte.
                 [MEMORY, effects] => {
                     const READS: u64 = 0x0055_5555_5555_5555;

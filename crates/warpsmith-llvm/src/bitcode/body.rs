@@ -4,8 +4,9 @@ use rustc_hash::FxHashMap;
 use warpsmith_ir::{Block, FileId, Function, LineId, Result};
 
 use super::Reader;
-use super::codes::{block, inst, symbol};
+use super::codes::{block, ends_block, inst, symbol};
 use super::constants::Value;
+use super::postponed::{Postponed, Progress};
 use super::stream::{self, Entry, Fields, damaged, signed};
 use crate::lower::{Body, Incoming, LocalId, Lowered, Operand};
 use crate::metadata::loop_hint;
@@ -14,16 +15,14 @@ use crate::types::Ty;
 pub struct BodyReader<'r, 'l, 'a> {
     pub reader: &'r mut Reader<'a>,
     pub body: Body<'l, 'a>,
-    /// The number of the function's first own value, and of its next one.
+    /// The number of the function's first own value.
     first_value: u64,
-    next_value: u64,
+    pub progress: Progress,
+    pub postponed: Postponed,
     /// A function has fewer values and blocks than this, since each takes several bits.
     limit: u64,
     blocks: Vec<Block>,
-    /// How many blocks have ended.
-    pub finished: usize,
     lowered: Vec<Lowered>,
-    line: Option<LineId>,
     files: FxHashMap<u64, Option<FileId>>,
 }
 
@@ -38,12 +37,11 @@ impl<'a> Reader<'a> {
         }
         let reader = BodyReader {
             first_value: first_value as u64,
-            next_value: self.values.len() as u64,
+            progress: Progress { next_value: self.values.len() as u64, instructions: 0, blocks: 0, line: None },
+            postponed: Postponed::default(),
             limit: (body.params().len() + block.bits / 2) as u64,
             blocks: Vec::new(),
-            finished: 0,
             lowered: Vec::with_capacity(self.size_hint(index)),
-            line: None,
             files: FxHashMap::default(),
             reader: self,
             body,
@@ -61,27 +59,28 @@ impl BodyReader<'_, '_, '_> {
         let mut scope = self.reader.stream.enter(function);
         while let Some(entry) = self.reader.stream.next(&mut scope)? {
             match entry {
-                Entry::Record(code) => self.record(code, scope.fields())?,
+                Entry::Record(code) => self.read_or_postpone(code, scope.fields())?,
                 Entry::Block(inner) => match inner.id {
                     block::CONSTANTS if self.lowered.is_empty() => {
                         self.reader.read_constants(inner, &mut self.body.linker.program)?;
-                        self.next_value = self.reader.values.len() as u64;
+                        self.progress.next_value = self.reader.values.len() as u64;
                     }
                     block::METADATA => self.reader.metadata.read(&mut self.reader.stream, inner)?,
-                    block::ATTACHMENTS => self.read_attachments(inner)?,
+                    block::ATTACHMENTS => self.read_postponed().and_then(|()| self.read_attachments(inner))?,
                     block::SYMBOL_TABLE if self.body.linker.options.keep_names => self.read_names(inner)?,
                     _ => {}
                 },
             }
         }
-        if self.finished == 0 || self.finished != self.blocks.len() {
+        self.read_postponed()?;
+        if self.progress.blocks == 0 || self.progress.blocks != self.blocks.len() {
             return Err(damaged("a block has no terminator"));
         }
         self.body.finish(&|id| format!("value {id}"))
     }
 
     #[inline]
-    fn record(&mut self, code: u64, mut fields: Fields<'_>) -> Result<()> {
+    pub(super) fn record(&mut self, code: u64, mut fields: Fields<'_>) -> Result<()> {
         match code {
             inst::DECLARE_BLOCKS => match fields.next()? {
                 count if self.blocks.is_empty() && (1..self.limit).contains(&count) => {
@@ -93,29 +92,41 @@ impl BodyReader<'_, '_, '_> {
             // A location follows its instruction.
             inst::LOCATION | inst::SAME_LOCATION => {
                 if code == inst::LOCATION {
-                    self.line = fields.take().map(|[line, column, scope]| self.line(line, column, scope))?;
+                    self.progress.line = fields.take().map(|[line, column, scope]| self.line(line, column, scope))?;
                 }
-                if let (Some(line), Some(lowered)) = (self.line, self.lowered.last()) {
+                if let (Some(line), Some(lowered)) =
+                    (self.progress.line, self.lowered[..self.progress.instructions].last())
+                {
                     self.body.set_line(lowered.clone(), line);
                 }
             }
             // Debug records and their like are no instructions.
             inst::OPERAND_BUNDLE | inst::FIRST_NOTE..=inst::LAST_NOTE => {}
             _ => {
-                let (current, mark) = (self.finished, self.body.begin(self.reader.span));
-                self.block(current as u64)?;
+                let mark = self.body.begin(self.reader.span);
+                self.block(self.progress.blocks as u64)?;
                 let result = self.instruction(code, fields)?;
                 if result.ty != Ty::VOID {
-                    self.body.define(self.local_id(self.next_value)?, result)?;
-                    self.next_value += 1;
+                    self.body.define(self.local_id(self.progress.next_value)?, result)?;
+                    self.progress.next_value += 1;
                 }
-                self.lowered.push(self.body.lowered_since(mark));
-                if let Some(&next) = self.blocks.get(self.finished).filter(|_| self.finished != current) {
-                    self.body.start_block(next);
-                }
+                self.end_instruction(code, self.body.lowered_since(mark));
             }
         }
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn end_instruction(&mut self, code: u64, lowered: Lowered) {
+        match self.lowered.get_mut(self.progress.instructions) {
+            Some(postponed) => *postponed = lowered,
+            None => self.lowered.push(lowered),
+        }
+        self.progress.instructions += 1;
+        if ends_block(code) {
+            self.progress.blocks += 1;
+            self.blocks.get(self.progress.blocks).inspect(|&&next| self.body.start_block(next));
+        }
     }
 
     fn line(&mut self, line: u64, column: u64, scope: u64) -> Option<LineId> {
@@ -174,7 +185,7 @@ impl BodyReader<'_, '_, '_> {
     /// Operands count backwards from the instruction, in 32 bits.
     #[inline]
     pub fn absolute(&self, distance: u64) -> u64 {
-        (self.next_value as u32).wrapping_sub(distance as u32).into()
+        (self.progress.next_value as u32).wrapping_sub(distance as u32).into()
     }
 
     /// The value of this number. `ty` is needed only if it is defined later.
@@ -184,7 +195,10 @@ impl BodyReader<'_, '_, '_> {
             return self.body.constant(*constant);
         }
         let id = self.local_id(value)?;
-        let ty = self.body.local_type(id).or(ty).ok_or_else(|| damaged("a value has no type"))?;
+        let ty = self.body.local_type(id).or(ty).ok_or_else(|| {
+            self.postponed.lacks_type = true;
+            damaged("a value has no type")
+        })?;
         self.body.local(id, ty, self.reader.span)
     }
 
@@ -199,7 +213,7 @@ impl BodyReader<'_, '_, '_> {
     #[inline]
     pub fn operand(&mut self, fields: &mut Fields<'_>) -> Result<Operand> {
         let value = self.absolute(fields.next()?);
-        let ty = (value >= self.next_value).then(|| self.ty(fields)).transpose()?;
+        let ty = (value >= self.progress.next_value).then(|| self.ty(fields)).transpose()?;
         self.numbered(value, ty)
     }
 

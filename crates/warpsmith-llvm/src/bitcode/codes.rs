@@ -47,6 +47,12 @@ codes! {
     }
 }
 
+#[inline]
+pub fn ends_block(code: u64) -> bool {
+    use inst::*;
+    matches!(code, RETURN | BRANCH | SWITCH | UNREACHABLE | INVOKE | RESUME)
+}
+
 fn pick<T: Copy>(table: &[T], code: u64, what: &str) -> Result<T> {
     table.get(code as usize).copied().ok_or_else(|| damaged(&format!("{code} is no known {what}")))
 }

@@ -7,7 +7,7 @@ use super::Reader;
 use super::codes::{self, constant};
 use super::stream::{Block, Fields, damaged, signed};
 use crate::program::{Cast, ConstId, ConstantKind, Operation, Program};
-use crate::types::{Kind, Ty, Types};
+use crate::types::{Kind, Ty, Types, WideFloat};
 
 pub enum Value {
     Constant(ConstId),
@@ -107,7 +107,15 @@ impl<'a> Reader<'a> {
                 return Ok(ConstantKind::Limbs(fields.0.iter().copied().map(signed).collect()));
             }
             (constant::FLOAT, Some(_)) => return Ok(ConstantKind::Bits(fields.next()?)),
-            (constant::FLOAT, None) => return Ok(ConstantKind::Unsupported("floats of more than 64 bits")),
+            (constant::FLOAT, None) if let Kind::WideFloat(format) = *types.kind(ty) => {
+                let [first, second] = fields.take()?;
+                // An `x86_fp80` has its upper 64 bits first.
+                let limbs = match format {
+                    WideFloat::Extended => [first << 16 | second & 0xffff, first >> 48],
+                    _ => [first, second],
+                };
+                return Ok(ConstantKind::Limbs(limbs.into()));
+            }
             (constant::BLOCK_ADDRESS, _) => return Ok(ConstantKind::Unsupported("the address of a block")),
             (constant::STRING | constant::C_STRING | constant::DATA, _) => {
                 return data(fields, code == constant::C_STRING, ty, types);

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use warpsmith_ir::{Diagnostic, Flags, Result, Scope};
 
 use super::body::BodyReader;
-use super::codes::{self, inst};
+use super::codes::{self, ends_block, inst};
 use super::constants::Value;
 use super::stream::{Fields, damaged};
 use crate::attributes::sync_scope;
@@ -93,10 +93,7 @@ impl BodyReader<'_, '_, '_> {
                 self.body.va_arg(list, ty)
             }
             inst::LANDING_PAD => self.ty(f).and_then(|ty| self.body.undef(ty)),
-            inst::RETURN | inst::BRANCH | inst::SWITCH | inst::UNREACHABLE | inst::INVOKE | inst::RESUME => {
-                self.finished += 1;
-                self.terminator(code, f)
-            }
+            _ if ends_block(code) => self.terminator(code, f),
             _ => self.memory_instruction(code, f),
         }
     }
@@ -147,11 +144,11 @@ impl BodyReader<'_, '_, '_> {
             }
             _ => Some(Callee::Pointer(self.operand(f)?)),
         };
-        let mut args = SmallVec::<[Argument; 8]>::new();
+        let (mut args, mut node) = (SmallVec::<[Argument; 8]>::new(), None);
         for index in 0.. {
             let operand = match params.get(index) {
                 Some(&Ty::METADATA) => {
-                    f.next()?;
+                    node = node.or(Some(self.absolute(f.next()?)));
                     continue;
                 }
                 Some(&ty) => self.value(f, ty)?,
@@ -170,7 +167,8 @@ impl BodyReader<'_, '_, '_> {
                 writes_memory: !listed.function.never_writes,
             })
         });
-        self.body.call(&Call { callee, args: &args, fixed, result, result_attributes: listed.result, flags })
+        let text = node.and_then(|node| self.reader.metadata.string(node)).unwrap_or_default();
+        self.body.call(&Call { callee, args: &args, text, fixed, result, result_attributes: listed.result, flags })
     }
 
     #[inline]
@@ -181,7 +179,7 @@ impl BodyReader<'_, '_, '_> {
                 // The alignment's five low and three high bits have flags between them.
                 let align = codes::align(packed & 31 | (packed >> 8 & 7) << 5)?;
                 let count = self.numbered(count, Some(count_type))?;
-                self.body.alloca(ty, Some(count), align, Ty::pointer(types::space(f.optional())?))
+                self.body.alloca(ty, Some(count), align, types::pointer_into(f.optional()))
             }
             inst::LOAD | inst::ATOMIC_LOAD => {
                 let (pointer, ty, align) = (self.operand(f)?, self.ty(f)?, codes::align(f.next()?)?);
@@ -201,7 +199,7 @@ impl BodyReader<'_, '_, '_> {
             }
             inst::RMW | inst::OLD_RMW => {
                 let pointer = self.operand(f)?;
-                // Before LLVM 13 the operand's type was the pointee's, so the operand has to come first to be known.
+                // Before LLVM 13 the operand's type was the pointee's. If it is defined later, this block waits.
                 let operand =
                     if code == inst::RMW { self.operand(f)? } else { self.numbered(self.absolute(f.next()?), None)? };
                 let (op, access) = (codes::atomic_operation(f.next()?)?, self.access(f, true)?);

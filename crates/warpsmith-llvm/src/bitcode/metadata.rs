@@ -90,12 +90,15 @@ impl<'a> Metadata<'a> {
         self.nodes.get(reference.checked_sub(1)? as usize)
     }
 
+    pub fn string(&self, node: u64) -> Option<&[u8]> {
+        if let Node::String(text) = self.nodes.get(node as usize)? { Some(text) } else { None }
+    }
+
     /// The path of the file of the scope that a location refers to.
     pub fn path_of(&self, scope: u64) -> Option<String> {
         let file = if let Node::Scope { file } = self.referenced(scope)? { *file } else { scope };
         let Node::File { name, directory } = *self.referenced(file)? else { return None };
-        let string =
-            |reference| if let Some(Node::String(text)) = self.referenced(reference) { &text[..] } else { &[] };
+        let string = |reference: u64| reference.checked_sub(1).and_then(|node| self.string(node)).unwrap_or_default();
         Some(metadata::source_path(string(directory), string(name)))
     }
 }

@@ -9,6 +9,7 @@ mod codes;
 mod constants;
 mod instructions;
 mod metadata;
+mod postponed;
 mod stream;
 mod types;
 

@@ -33,12 +33,12 @@ impl<'a> Bits<'a> {
     }
 
     /// Up to 32 bits. Past the end there are zeros; the stream notices at the end of the record.
-    #[inline]
+    #[inline(always)]
     fn fixed(&mut self, width: u8) -> u64 {
-        let rest = self.bytes.get(self.position / 8..).unwrap_or_default();
-        let word = match rest.first_chunk() {
-            Some(&word) => u64::from_le_bytes(word),
-            None => rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+        let start = self.position / 8;
+        let word = match self.bytes.get(start..start + 8) {
+            Some(word) => u64::from_le_bytes(word.try_into().expect("it has eight bytes")),
+            None => last_word(self.bytes, start),
         };
         let value = word >> (self.position % 8) & ((1 << width) - 1);
         self.position += usize::from(width);
@@ -46,7 +46,7 @@ impl<'a> Bits<'a> {
     }
 
     /// Chunks of `width` bits, the highest of which says that another follows.
-    #[inline]
+    #[inline(always)]
     pub fn variable(&mut self, width: u8) -> u64 {
         let (more, mut value, mut shift) = (1 << (width - 1), 0, 0);
         loop {
@@ -69,6 +69,11 @@ impl<'a> Bits<'a> {
         let left = (8 * self.bytes.len()).checked_sub(self.position).ok_or_else(cut_off)?;
         if count.saturating_mul(bits) <= left as u64 { Ok(count as usize) } else { Err(cut_off()) }
     }
+}
+
+#[cold]
+fn last_word(bytes: &[u8], start: usize) -> u64 {
+    bytes.get(start..).unwrap_or_default().iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))
 }
 
 #[derive(Clone, Copy)]
@@ -261,12 +266,19 @@ impl<'a> Scope<'a> {
         }
         let count = self.bits.variable(6);
         let count = self.bits.fitting(count, 1)?;
-        self.record.extend((0..count).map(|_| scalar(&mut self.bits, element)));
+        // A copy of the position can stay in a register.
+        let mut bits = self.bits;
+        match element {
+            Encoding::Fixed(width) => self.record.extend((0..count).map(|_| bits.fixed(width))),
+            Encoding::Variable(width) => self.record.extend((0..count).map(|_| bits.variable(width))),
+            _ => self.record.extend((0..count).map(|_| scalar(&mut bits, element))),
+        }
+        self.bits = bits;
         Ok(())
     }
 }
 
-#[inline]
+#[inline(always)]
 fn scalar(bits: &mut Bits<'_>, encoding: Encoding) -> u64 {
     match encoding {
         Encoding::Literal(value) => value,

@@ -4,7 +4,7 @@ use warpsmith_ir::{Diagnostic, Result};
 
 use super::codes::ty;
 use super::stream::{Block, Fields, Stream, damaged};
-use crate::types::{self, FunctionType, Kind, Ty, Types};
+use crate::types::{self, FunctionType, Kind, Ty, Types, WideFloat};
 
 /// What [`Ty`] forgets about a type, and the `byval` of LLVM 7 and 8 needs.
 enum Detail {
@@ -50,7 +50,7 @@ impl TypeTable {
         let ty = match code {
             ty::TYPED_POINTER => {
                 let pointee = fields.next()?;
-                return Ok((Ty::pointer(types::space(fields.optional())?), Detail::Pointee(pointee)));
+                return Ok((types::pointer_into(fields.optional()), Detail::Pointee(pointee)));
             }
             ty::FUNCTION => {
                 let [variadic, result] = fields.take()?;
@@ -58,7 +58,7 @@ impl TypeTable {
                     FunctionType { result: self.get(result)?, params: all(fields)?, variadic: variadic != 0 };
                 return Ok((types.function(function), Detail::Params(fields.0.into())));
             }
-            ty::POINTER => Ty::pointer(types::space(fields.next()?)?),
+            ty::POINTER => types::pointer_into(fields.next()?),
             ty::INTEGER => types.int(fields.next()?)?,
             ty::ARRAY | ty::VECTOR => match (fields.next()?, self.get(fields.next()?)?, fields.optional()) {
                 (length, element, _) if code == ty::ARRAY => types.array(element, length),
@@ -78,10 +78,10 @@ impl TypeTable {
             ty::METADATA => Ty::METADATA,
             ty::TOKEN => Ty::TOKEN,
             ty::OPAQUE => Ty::OPAQUE,
-            ty::X86_FP80 => types.intern(Kind::Foreign("x86_fp80", Some(16))),
-            ty::FP128 => types.intern(Kind::Foreign("fp128", Some(16))),
-            ty::PPC_FP128 => types.intern(Kind::Foreign("ppc_fp128", Some(16))),
-            _ => types.intern(Kind::Foreign("a type of another target", None)),
+            ty::X86_FP80 => types.intern(Kind::WideFloat(WideFloat::Extended)),
+            ty::FP128 => types.intern(Kind::WideFloat(WideFloat::Quad)),
+            ty::PPC_FP128 => types.intern(Kind::WideFloat(WideFloat::DoubleDouble)),
+            _ => types.intern(Kind::Foreign("a type of another target")),
         };
         Ok((ty, Detail::None))
     }

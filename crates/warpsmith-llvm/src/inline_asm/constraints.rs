@@ -4,6 +4,7 @@ use warpsmith_ir::{Diagnostic, Result};
 
 /// Far more than the 256 registers of a thread, and few enough to number with 16 bits.
 const MAX_OPERANDS: usize = 16_384;
+const REGISTERS: &[u8] = b"bchrflNdqX";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Constraint {
@@ -61,6 +62,11 @@ impl Constraints {
     }
 }
 
+/// Whether a constraint is an output that goes from a register to memory. A register serves where both are offered.
+pub fn is_stored_register(item: &[u8]) -> bool {
+    item.starts_with(b"=") && item.contains(&b'*') && item.iter().any(|code| REGISTERS.contains(code))
+}
+
 impl Constraint {
     fn parse(item: &[u8]) -> Option<Self> {
         let (marks, codes) = item.split_at(item.iter().take_while(|mark| b"=&*%".contains(mark)).count());
@@ -71,7 +77,7 @@ impl Constraint {
         // Several codes are alternatives, of which any will do.
         let find = |wanted: &[u8]| codes.iter().copied().find(|code| wanted.contains(code));
         let (may_be_literal, may_be_memory) = (find(b"nisEFX").is_some(), find(b"mo").is_some());
-        match (find(b"bchrflNdqX"), is_output, is_indirect) {
+        match (find(REGISTERS), is_output, is_indirect) {
             _ if codes.contains(&b'{') => None,
             (_, _, true) => may_be_memory.then_some(Self::Memory { is_indirect, is_written: is_output }),
             (letter, true, _) => letter.map(Self::Output),

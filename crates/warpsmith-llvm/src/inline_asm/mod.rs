@@ -14,6 +14,7 @@ use warpsmith_ir::{
     Space, Spaces, Symbols, Type, Value, Values,
 };
 
+pub use constraints::is_stored_register;
 use constraints::{Constraint, Constraints};
 use registers::Register;
 

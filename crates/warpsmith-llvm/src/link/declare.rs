@@ -10,7 +10,7 @@ use warpsmith_ir::{
 use super::Linker;
 use crate::attributes::ParamAttributes;
 use crate::program::{EntityId, EntityKind, FunctionHeader, Variable};
-use crate::types::{Form, Kind, Ty, Types};
+use crate::types::{Form, FunctionType, Kind, Ty, Types};
 
 /// How a parameter or a result of type `ty` crosses a call.
 pub fn passing(types: &Types, ty: Ty, attributes: ParamAttributes) -> Result<Passing> {
@@ -29,7 +29,7 @@ pub fn passing(types: &Types, ty: Ty, attributes: ParamAttributes) -> Result<Pas
             match types.form(ty) {
                 Form::Flat | Form::Bits => Ok(Passing::Parts(shape, types.parts(ty).to_vec())),
                 Form::Memory => Ok(Passing::Memory(shape)),
-                Form::Unusable | Form::Unsized => Err(types.unusable(ty)),
+                Form::Unsized => Err(types.unusable(ty)),
             }
         }
     }
@@ -59,7 +59,11 @@ impl Linker<'_> {
                 self.variables[global] = Some(id);
                 Symbol::Global(global)
             }),
-            _ => self.function_decl(id).map(|decl| Symbol::Function(self.module.symbols.functions.push(decl))),
+            _ => self.function_decl(id).map(|decl| {
+                let function = self.module.symbols.functions.push(decl);
+                self.functions[function] = self.aliased_function(id).or(Some(id));
+                Symbol::Function(function)
+            }),
         };
         symbol.map_err(|error| error.at(span))
     }
@@ -124,6 +128,12 @@ impl Linker<'_> {
                 "this needs libdevice's `{name}`, which the input declares with another type"
             ))),
         }
+    }
+
+    /// The input's type for a function, and whether it has a body there.
+    pub fn function_type(&self, function: FuncId) -> Option<(&FunctionType, bool)> {
+        let header = self.program.entities[self.functions[function]?].as_function()?;
+        Some((self.program.types.as_function(header.ty)?, header.body.is_some()))
     }
 
     fn linkage(&self, id: EntityId) -> Linkage {

@@ -141,8 +141,19 @@ impl Linker<'_> {
             (ConstantKind::Expression(Operation::Cast(Cast::Bitcast, _), operands), _)
                 if let [operand] = operands[..]
                     && self
-                        .total_bits(self.program.constants[operand].ty)
-                        .is_some_and(|bits| Some(bits) == self.total_bits(ty)) =>
+                        .program
+                        .types
+                        .bits(self.program.constants[operand].ty)
+                        .is_some_and(|bits| Some(bits) == self.program.types.bits(ty)) =>
+            {
+                self.write(image, operand, position, depth)?;
+            }
+            // The bits above the operand's are zero already.
+            (
+                ConstantKind::Expression(Operation::Cast(Cast::PtrToInt | Cast::ZExt, _), operands),
+                Some(bits @ 65..),
+            ) if let [operand] = operands[..]
+                && self.scalar_bits(self.program.constants[operand].ty).is_some_and(|narrow| narrow <= bits) =>
             {
                 self.write(image, operand, position, depth)?;
             }
@@ -162,11 +173,7 @@ impl Linker<'_> {
     }
 
     fn scalar_bits(&self, ty: Ty) -> Option<u32> {
-        self.total_bits(ty).filter(|_| !self.program.types.is_vector(ty))
-    }
-
-    fn total_bits(&self, ty: Ty) -> Option<u32> {
-        self.program.types.lanes(ty).map(|(lane, length)| lane.bits(self.module.symbols.widths) * length as u32)
+        self.program.types.bits(ty).filter(|_| !self.program.types.is_vector(ty))
     }
 
     fn member_position(&mut self, aggregate: Ty, index: u64, member: ConstId) -> Result<u64> {

@@ -54,6 +54,7 @@ pub struct Linker<'a> {
     /// The winning definition of each exported name.
     definitions: FxHashMap<Cow<'a, [u8]>, EntityId>,
     symbols: SecondaryMap<EntityId, Option<Symbol>>,
+    functions: SecondaryMap<FuncId, Option<EntityId>>,
     variables: SecondaryMap<GlobalId, Option<EntityId>>,
     pending: VecDeque<(Symbol, EntityId)>,
     /// Symbols that are in use but have no definition so far, in the order of first use.
@@ -117,6 +118,7 @@ impl<'a> Linker<'a> {
             builtins: FxHashMap::default(),
             definitions: FxHashMap::default(),
             symbols: SecondaryMap::new(),
+            functions: SecondaryMap::new(),
             variables: SecondaryMap::new(),
             pending: VecDeque::new(),
             missing: Vec::new(),

@@ -5,7 +5,7 @@ use warpsmith_ir::{Builder, Diagnostic, Flags, Op, Result, Type, Value, Values};
 use super::{Body, Held, Operand};
 use crate::Division;
 use crate::program::{Cast, Operation};
-use crate::types::Ty;
+use crate::types::{Kind, Ty, WideFloat};
 
 impl Body<'_, '_> {
     /// Lowers an instruction or a constant expression. Only a cast looks at `to`, its result's type.
@@ -53,7 +53,10 @@ impl Body<'_, '_> {
             matches!(op, FAdd | FSub | FMul | FDiv | FRem | Fma | FNeg | FAbs | CopySign | Sqrt | Round(_))
                 || matches!(op, FMin | FMax | FMinimum | FMaximum);
         let (lane, flags) = if takes_floats {
-            let lane = self.lane_type(ty, Type::is_float, "a floating-point type")?;
+            let lane = match self.lane_type(ty, Type::is_float, "a floating-point type") {
+                Ok(lane) => lane,
+                Err(error) => return self.change_wide_sign(op, operands).ok_or(error),
+            };
             (lane, self.float_flags(op, flags, lane))
         } else {
             (self.lane_type(ty, Type::is_int, "an integer")?, flags)
@@ -65,6 +68,28 @@ impl Body<'_, '_> {
         } else {
             self.map_lanes(ty, operands, build)
         }
+    }
+
+    /// The one thing that can be done to a wide float without a library.
+    #[cold]
+    fn change_wide_sign(&mut self, op: Op, operands: &[Operand]) -> Option<Operand> {
+        let (first, last) = (operands[0], operands[operands.len() - 1]);
+        let Kind::WideFloat(format @ (WideFloat::Quad | WideFloat::Extended)) = *self.types().kind(first.ty) else {
+            return None;
+        };
+        matches!(op, Op::FNeg | Op::FAbs | Op::CopySign).then(|| {
+            self.map_values(&[first, last], |b, [x, y]| {
+                let one = b.constant_like(x, 1);
+                let sign = b.with_constant(Op::Shl, one, i64::from(format.bits()) - 1);
+                let flips = match op {
+                    Op::FNeg => sign,
+                    Op::FAbs => x,
+                    _ => b.xor(x, y),
+                };
+                let flip = b.and(flips, sign);
+                b.xor(x, flip)
+            })
+        })
     }
 
     /// Applies the floating-point options and the function's denormal mode to an instruction's own flags.
@@ -131,7 +156,14 @@ impl Body<'_, '_> {
         let (Some((source, count)), Some((target, target_count))) =
             (self.types().lanes(operand.ty), self.types().lanes(to))
         else {
-            return Err(invalid(self));
+            let wide = [operand.ty, to].into_iter().find(|&ty| matches!(self.types().kind(ty), Kind::WideFloat(_)));
+            return match (wide, cast) {
+                (Some(_), Cast::Bitcast) if self.types().bits(operand.ty) == self.types().bits(to) => {
+                    self.bitcast(operand, to)
+                }
+                (None, _) | (_, Cast::Bitcast) => Err(invalid(self)),
+                (Some(wide), _) => Err(self.unexpected(wide, "a narrower type")),
+            };
         };
         let (from_bits, to_bits) = (source.bits(self.func.widths), target.bits(self.func.widths));
         let (floats, widens) = (source.is_float() && target.is_float(), from_bits < to_bits);
@@ -156,6 +188,10 @@ impl Body<'_, '_> {
                     let bits = builder.zext_or_trunc(bits, Type::int(to_bits));
                     builder.reinterpret(bits, target)
                 });
+            }
+            (Cast::AddrSpace, ..) if (operand.ty == Ty::FOREIGN_PTR) != (to == Ty::FOREIGN_PTR) => {
+                return Err(Diagnostic::error("PTX cannot cast to or from an address space that it does not have")
+                    .help("use 0 (generic), 1 (global), 3 (shared), 4 (constant) or 5 (local)"));
             }
             (Cast::AddrSpace, Ptr(_), Ptr(space)) => {
                 return self.map_lanes(to, &[operand], |builder, [pointer]| builder.space_cast(pointer, space));

@@ -11,7 +11,7 @@ use crate::attributes::ParamAttributes;
 use crate::inline_asm::InlineAsm;
 use crate::link::{interchangeable, passing};
 use crate::program::EntityId;
-use crate::types::{Form, Ty};
+use crate::types::{Form, FunctionType, Ty};
 
 pub enum Callee<'s> {
     Entity(EntityId),
@@ -29,6 +29,8 @@ pub struct Argument {
 pub struct Call<'s> {
     pub callee: Callee<'s>,
     pub args: &'s [Argument],
+    /// The first argument that is a metadata string, such as a predicate or a rounding mode.
+    pub text: &'s [u8],
     /// For a variadic call, how many of the arguments are fixed ones.
     pub fixed: Option<usize>,
     pub result: Ty,
@@ -53,6 +55,7 @@ fn same_layout(a: &Signature, b: &Signature) -> bool {
 impl Body<'_, '_> {
     pub fn call(&mut self, call: &Call<'_>) -> Result<Operand> {
         let callee = match &call.callee {
+            Callee::Asm(asm) if asm.constraints.contains(&b'*') => return self.indirect_asm(asm, call),
             Callee::Asm(asm) => return self.inline_asm(asm, call),
             Callee::Entity(entity) if self.is_builtin(*entity) => return self.call_builtin(*entity, call),
             Callee::Entity(entity) => self.address(*entity, Ty::PTR)?,
@@ -60,10 +63,10 @@ impl Body<'_, '_> {
         };
         let callee = self.pointer(callee)?;
         let callee = self.b().space_cast(callee, Space::Generic);
-        let (fixed, rest) = call.args.split_at(call.fixed.unwrap_or(usize::MAX).min(call.args.len()));
+        let (fixed, rest) = self.split_arguments(callee, call);
 
         let params = fixed.iter().map(|argument| passing(self.types(), argument.operand.ty, argument.attributes));
-        let params = params.chain(call.fixed.map(|_| Ok(Passing::Scalar(Type::PTR, Extension::Zero))));
+        let params = params.chain(rest.map(|_| Ok(Passing::Scalar(Type::PTR, Extension::Zero))));
         let result = (call.result != Ty::VOID).then(|| passing(self.types(), call.result, call.result_attributes));
         let written = Signature { params: params.collect::<Result<_>>()?, result: result.transpose()? };
         let signature = self.agreed_signature(callee, written)?;
@@ -75,7 +78,7 @@ impl Body<'_, '_> {
                 _ => args.extend(self.stored(argument.operand)),
             }
         }
-        if call.fixed.is_some() {
+        if let Some(rest) = rest {
             args.push(self.variadic_arguments(rest)?);
         }
         let destination = match self.linker.module.symbols.signature(signature).result {
@@ -85,9 +88,29 @@ impl Body<'_, '_> {
         args.extend(destination);
         let results = self.emit_call(signature, &args);
         Ok(match destination {
+            _ if call.result == Ty::VOID => Operand::VOID,
             Some(slot) => self.held_at(call.result, slot),
             None => self.unstore(call.result, &results),
         })
+    }
+
+    /// The fixed arguments, and the further ones if the callee is variadic.
+    ///
+    /// C without prototypes calls a function as variadic though it is not, or the reverse, or passes more than it takes.
+    fn split_arguments<'s>(&self, callee: Value, call: &Call<'s>) -> (&'s [Argument], Option<&'s [Argument]>) {
+        let (count, is_variadic) = match self.prototype(callee) {
+            Some(own) => (own.params.len(), own.variadic),
+            None => (call.fixed.unwrap_or(call.args.len()), call.fixed.is_some()),
+        };
+        let (fixed, rest) = call.args.split_at(count.min(call.args.len()));
+        (fixed, is_variadic.then_some(rest))
+    }
+
+    /// The type of a function that is called directly. A declaration of `(...)` says nothing of it.
+    fn prototype(&self, callee: Value) -> Option<&FunctionType> {
+        let Def::Function(function) = self.func.def(callee) else { return None };
+        let (own, is_defined) = self.linker.function_type(function)?;
+        (is_defined || !own.variadic || !own.params.is_empty()).then_some(own)
     }
 
     /// The address of an argument's bytes, which the IR needs to be as aligned as the parameter that they are copied to.
@@ -113,7 +136,7 @@ impl Body<'_, '_> {
 
     /// A direct call uses its callee's own signature, or goes through a prototype that lays out the same bytes.
     fn agreed_signature(&mut self, callee: Value, mut written: Signature) -> Result<SigId> {
-        let symbols = &mut self.linker.module.symbols;
+        let (is_unknown, symbols) = (self.prototype(callee).is_none(), &mut self.linker.module.symbols);
         let Def::Function(function) = self.func.def(callee) else { return Ok(symbols.intern_signature(written)) };
         let (decl, own) = (&symbols.functions[function], symbols.signature_of(function));
         if decl.kernel.is_some() {
@@ -126,10 +149,12 @@ impl Body<'_, '_> {
                 *written = own.clone();
             }
         }
+        // A result may be ignored.
+        written.result = written.result.or_else(|| own.result.clone());
         if interchangeable(own, &written) {
             return Ok(decl.signature);
         }
-        if same_layout(own, &written) {
+        if is_unknown || same_layout(own, &written) {
             return Ok(symbols.intern_signature(written));
         }
         Err(Diagnostic::error(format!("type mismatch: this call does not pass and return what `{}` does", decl.name))
@@ -180,45 +205,5 @@ impl Body<'_, '_> {
         let next = b.field(address, shape.size);
         b.store(access, list, next);
         self.read(ty, address, Access::plain(shape.align))
-    }
-
-    /// Gives assembly one value for each operand: a vector in several parts travels as one integer.
-    fn inline_asm(&mut self, asm: &InlineAsm<'_>, call: &Call<'_>) -> Result<Operand> {
-        let mut args = SmallVec::<[Value; 16]>::new();
-        for argument in call.args {
-            let register = self.register_type(argument.operand.ty)?;
-            let operand = self.bitcast(argument.operand, register)?;
-            args.push(self.values(&operand)[0]);
-        }
-        let outputs: SmallVec<[Ty; 8]> = match self.types().member_count(call.result) {
-            Some(count) if self.types().form(call.result) == Form::Flat && count <= u16::MAX.into() => {
-                (0..count).map(|index| Ok(self.types().member(call.result, index)?.ty)).collect::<Result<_>>()?
-            }
-            _ => (call.result != Ty::VOID).then_some(call.result).into_iter().collect(),
-        };
-        let registers = outputs.iter().map(|&ty| self.register_type(ty)).collect::<Result<SmallVec<[Ty; 8]>>>()?;
-        let types: SmallVec<[Type; 8]> = registers.iter().map(|&ty| self.types().parts(ty)[0].1).collect();
-
-        let mut builder = warpsmith_ir::Builder::at_end(&mut self.func, self.block, self.origin);
-        let results =
-            self.linker.inline_asms.lower(&mut builder, &mut self.linker.module.symbols, asm, &args, &types)?;
-        if outputs == registers {
-            return Ok(self.operand(call.result, &results));
-        }
-        let mut parts = Values::new();
-        for ((value, register), ty) in results.into_iter().zip(registers).zip(outputs) {
-            let held = self.operand(register, &[value]);
-            let output = self.bitcast(held, ty)?;
-            parts.extend(self.stored(output));
-        }
-        Ok(self.unstore(call.result, &parts))
-    }
-
-    fn register_type(&mut self, ty: Ty) -> Result<Ty> {
-        match self.types().lanes(ty) {
-            Some(_) if self.types().form(ty) == Form::Flat && self.types().parts(ty).len() == 1 => Ok(ty),
-            Some(_) => self.whole_type(ty),
-            None => Err(self.unexpected(ty, "a scalar or a vector as an operand of inline assembly")),
-        }
     }
 }

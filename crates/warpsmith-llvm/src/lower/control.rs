@@ -166,6 +166,10 @@ impl Body<'_, '_> {
         self.func.add_block()
     }
 
+    pub fn current_block(&self) -> Block {
+        self.block
+    }
+
     pub fn start_block(&mut self, block: Block) {
         self.block = block;
     }

@@ -28,8 +28,7 @@ impl Body<'_, '_> {
         let shape = self.types().shape(ty)?;
         let align = align.unwrap_or(shape.align);
         if ordering != Ordering::NotAtomic {
-            let bits =
-                self.types().lanes(ty).map_or(0, |(lane, count)| u64::from(lane.bits(self.func.widths)) * count as u64);
+            let bits = self.types().bits(ty).map_or(0, u64::from);
             if !matches!(bits, 8 | 16 | 32 | 64 | 128) {
                 return Err(self.unexpected(ty, "a type of 8, 16, 32, 64 or 128 bits for an atomic operation"));
             }
@@ -83,7 +82,7 @@ impl Body<'_, '_> {
         match (self.types().kind(ty), self.types().form(ty)) {
             (&Kind::Scalar(scalar), _) => return Ok(Operand::scalar(ty, self.b().load(access, address, scalar))),
             (_, Form::Memory) => return self.snapshot(ty, address, access.align, access.volatile),
-            (_, Form::Unusable | Form::Unsized) => return Err(self.types().unusable(ty)),
+            (_, Form::Unsized) => return Err(self.types().unusable(ty)),
             _ => {}
         }
         let mut values = Values::new();

@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod arithmetic;
+mod assembly;
 mod call;
 mod constant;
 mod control;
@@ -250,6 +251,10 @@ impl<'l, 'a> Body<'l, 'a> {
 
     #[cold]
     fn unexpected(&self, found: Ty, expected: &str) -> Box<Diagnostic> {
+        if let Kind::WideFloat(_) = self.types().kind(found) {
+            return Diagnostic::error(format!("PTX cannot compute with `{}`", self.types().display(found)))
+                .help("its values can only be moved, or have their sign changed; compute with `double`");
+        }
         Diagnostic::error(format!("type mismatch: expected {expected}, found `{}`", self.types().display(found)))
     }
 }

@@ -94,6 +94,10 @@ impl<'a> Reader<'a> {
                 attributes.by_value = Some(self.ty(program)?);
                 self.cursor.expect(b')')?;
             }
+            b"elementtype" if self.cursor.eat(b'(') => {
+                attributes.element = Some(self.ty(program)?);
+                self.cursor.expect(b')')?;
+            }
             b"byval" => attributes.by_value = Some(self.pointee.unwrap_or(Ty::OPAQUE)),
             word => {
                 attributes.set_flag(word);

@@ -1,6 +1,7 @@
 //! A function's body: its names, its blocks and its operands.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use warpsmith_ir::{Block, Diagnostic, Function, Result, Span};
 
 use super::Reader;
@@ -13,7 +14,8 @@ use crate::types::Ty;
 struct Names<'a> {
     /// Numbers below this need no table.
     direct: usize,
-    others: FxHashMap<Name<'a>, LocalId>,
+    /// In the order of their numbers. Names that are used together then lie together, however large the body.
+    others: IndexSet<Name<'a>, FxBuildHasher>,
     /// The number that the next thing without a name gets.
     next_number: u32,
 }
@@ -33,8 +35,7 @@ impl<'a> Names<'a> {
         if self.others.len() == self.others.capacity() {
             self.others.reserve(if self.others.len() < 14 { 14 } else { self.direct / 2 });
         }
-        let next = self.direct + self.others.len();
-        *self.others.entry(name).or_insert(next)
+        self.direct + self.others.insert_full(name).0
     }
 
     /// The id of something that is defined here, under its own name or the next number.
@@ -48,7 +49,7 @@ impl<'a> Names<'a> {
     }
 
     fn spell(&self, id: LocalId) -> String {
-        let name = self.others.iter().find(|(_, other)| **other == id).map(|(name, _)| *name);
+        let name = id.checked_sub(self.direct).map(|index| self.others[index]);
         format!("%{}", name.unwrap_or(Name::Number(id as u32)))
     }
 }
@@ -71,7 +72,7 @@ pub struct BodyReader<'r, 'l, 'a> {
 impl<'a> Reader<'a> {
     pub fn read_body(&mut self, index: usize, mut body: Body<'_, 'a>) -> Result<Function> {
         let direct = self.size_hint(index);
-        let (text, mut names) = (&self.bodies[index], Names { direct, others: FxHashMap::default(), next_number: 0 });
+        let (text, mut names) = (&self.bodies[index], Names { direct, others: IndexSet::default(), next_number: 0 });
         for (index, &name) in text.param_names.iter().enumerate() {
             body.define(names.define(name), body.params()[index])?;
         }
@@ -100,10 +101,8 @@ impl<'a> BodyReader<'_, '_, 'a> {
             return Err(Diagnostic::error(format!("use of undefined label `{}`", self.names.spell(id))).at(span));
         }
         if self.body.linker.options.keep_names {
-            let mut named: Vec<_> =
-                self.names.others.iter().filter(|(name, _)| matches!(name, Name::Text(_))).collect();
-            named.sort_unstable_by_key(|(_, id)| **id);
-            named.into_iter().for_each(|(name, &id)| self.body.name(id, &name.to_string()));
+            let named = (self.names.direct..).zip(&self.names.others).filter(|(_, name)| matches!(name, Name::Text(_)));
+            named.for_each(|(id, name)| self.body.name(id, &name.to_string()));
         }
         self.body.finish(&|id| self.names.spell(id))
     }

@@ -1,59 +1,11 @@
-//! Constants and constant expressions, and the opcodes that those share with instructions.
+//! Constants and constant expressions.
 
-use warpsmith_ir::{Flags, FloatCond, IntCond, Op, Result, Type};
+use warpsmith_ir::{Result, Type};
 
 use super::{Reader, literals};
-use crate::program::{Cast, ConstId, ConstantKind, Operation, Program, nested};
+use crate::opcodes::{opcode, with_predicate};
+use crate::program::{ConstId, ConstantKind, Operation, Program, nested};
 use crate::types::{Kind, Ty};
-
-/// An opcode without its flags, predicate and types.
-#[inline]
-pub fn opcode(word: &[u8]) -> Option<Operation> {
-    let binary = |op| Operation::Binary(op, Flags::NONE);
-    let cast = |cast| Operation::Cast(cast, Flags::NONE);
-    Some(match word {
-        b"add" => binary(Op::Add),
-        b"sub" => binary(Op::Sub),
-        b"mul" => binary(Op::Mul),
-        b"udiv" => binary(Op::UDiv),
-        b"sdiv" => binary(Op::SDiv),
-        b"urem" => binary(Op::URem),
-        b"srem" => binary(Op::SRem),
-        b"shl" => binary(Op::Shl),
-        b"lshr" => binary(Op::LShr),
-        b"ashr" => binary(Op::AShr),
-        b"and" => binary(Op::And),
-        b"or" => binary(Op::Or),
-        b"xor" => binary(Op::Xor),
-        b"fadd" => binary(Op::FAdd),
-        b"fsub" => binary(Op::FSub),
-        b"fmul" => binary(Op::FMul),
-        b"fdiv" => binary(Op::FDiv),
-        b"frem" => binary(Op::FRem),
-        b"fneg" => Operation::Negate(Flags::NONE),
-        b"trunc" => cast(Cast::Trunc),
-        b"zext" => cast(Cast::ZExt),
-        b"sext" => cast(Cast::SExt),
-        b"fptoui" => cast(Cast::FpToUi),
-        b"fptosi" => cast(Cast::FpToSi),
-        b"uitofp" => cast(Cast::UiToFp),
-        b"sitofp" => cast(Cast::SiToFp),
-        b"fptrunc" => cast(Cast::FpTrunc),
-        b"fpext" => cast(Cast::FpExt),
-        b"ptrtoint" | b"ptrtoaddr" => cast(Cast::PtrToInt),
-        b"inttoptr" => cast(Cast::IntToPtr),
-        b"bitcast" => cast(Cast::Bitcast),
-        b"addrspacecast" => cast(Cast::AddrSpace),
-        b"icmp" => Operation::CompareInts(IntCond::Eq),
-        b"fcmp" => Operation::CompareFloats(FloatCond::EQUAL, Flags::NONE),
-        b"select" => Operation::Select,
-        b"getelementptr" => Operation::ElementAddress(Ty::VOID, Flags::NONE),
-        b"extractelement" => Operation::ExtractElement,
-        b"insertelement" => Operation::InsertElement,
-        b"shufflevector" => Operation::Shuffle,
-        _ => return None,
-    })
-}
 
 /// Whether a word opens a value, and so ends a list of attributes.
 pub fn is_constant_keyword(word: &[u8]) -> bool {
@@ -71,34 +23,12 @@ impl<'a> Reader<'a> {
     /// Completes an opcode with the flags and the predicate that follow it.
     #[inline]
     pub(super) fn operation(&mut self, opcode: Operation) -> Result<Operation> {
-        let flags = self.flags()?;
-        Ok(match opcode {
-            Operation::Binary(op, _) => Operation::Binary(op, flags),
-            Operation::Negate(_) => Operation::Negate(flags),
-            Operation::Cast(cast, _) => Operation::Cast(cast, flags),
-            Operation::ElementAddress(ty, _) => Operation::ElementAddress(ty, flags),
-            Operation::CompareInts(_) => {
-                use IntCond::*;
-                let names = ["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
-                Operation::CompareInts([Eq, Ne, Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge][self.predicate(&names)?])
-            }
-            Operation::CompareFloats(..) => {
-                let names = [
-                    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule",
-                    "une", "true",
-                ];
-                Operation::CompareFloats(FloatCond::from_bits_truncate(self.predicate(&names)? as u8), flags)
-            }
-            other => other,
-        })
-    }
-
-    fn predicate(&mut self, names: &[&str]) -> Result<usize> {
-        let (before, word) = (self.cursor, self.cursor.word());
-        names
-            .iter()
-            .position(|name| name.as_bytes().iter().eq(word))
-            .ok_or_else(|| before.expected("a comparison's predicate"))
+        let operation = opcode.with_flags(self.flags()?);
+        if !matches!(operation, Operation::CompareInts(_) | Operation::CompareFloats(..)) {
+            return Ok(operation);
+        }
+        let before = self.cursor;
+        with_predicate(operation, self.cursor.word()).ok_or_else(|| before.expected("a comparison's predicate"))
     }
 
     pub(super) fn typed_constant(&mut self, program: &mut Program<'a>, depth: u32) -> Result<ConstId> {
@@ -195,9 +125,7 @@ impl<'a> Reader<'a> {
                 }
                 literals::float(text, payload, ty).map(ConstantKind::Bits)
             }
-            Kind::Foreign(_, Some(_)) if !text.is_empty() => {
-                Some(ConstantKind::Unsupported("floats of more than 64 bits"))
-            }
+            Kind::WideFloat(format) => literals::wide_float(text, format),
             _ => None,
         })
     }

@@ -4,15 +4,15 @@ use smallvec::SmallVec;
 use warpsmith_ir::{Ordering, Result, RmwOp, Scope};
 
 use super::body::BodyReader;
-use super::constants::opcode;
 use super::cursor::unescape;
 use crate::attributes::{FunctionAttributes, sync_scope};
 use crate::inline_asm::InlineAsm;
 use crate::lower::{Argument, Call, Callee, Incoming, MemoryAccess, Operand};
+use crate::opcodes::opcode;
 use crate::program::{EntityKind, Operation, alignment};
 use crate::types::Ty;
 
-impl BodyReader<'_, '_, '_> {
+impl<'a> BodyReader<'_, '_, 'a> {
     #[inline]
     pub fn instruction(&mut self) -> Result<Operand> {
         let (before, word) = (*self.cursor(), self.cursor().word());
@@ -197,7 +197,7 @@ impl BodyReader<'_, '_, '_> {
             Callee::Pointer(self.value(Ty::PTR)?)
         };
         let mut args = SmallVec::new();
-        self.arguments(&mut args)?;
+        let text = self.arguments(&mut args)?;
 
         let (mut attributes, mut groups) = (FunctionAttributes::default(), SmallVec::<[u64; 2]>::new());
         self.reader
@@ -210,7 +210,7 @@ impl BodyReader<'_, '_, '_> {
         if self.cursor().peek() == b'[' {
             self.cursor().skip_brackets()?;
         }
-        self.body.call(&Call { callee, args: &args, fixed, result, result_attributes, flags })
+        self.body.call(&Call { callee, args: &args, text, fixed, result, result_attributes, flags })
     }
 
     fn named_callee(&mut self) -> Result<Callee<'static>> {
@@ -225,11 +225,16 @@ impl BodyReader<'_, '_, '_> {
         }
     }
 
-    fn arguments(&mut self, args: &mut SmallVec<[Argument; 8]>) -> Result<()> {
-        let mut is_first = true;
+    /// Gives the first argument that is a metadata string.
+    fn arguments(&mut self, args: &mut SmallVec<[Argument; 8]>) -> Result<&'a [u8]> {
+        let (mut is_first, mut text) = (true, None);
         self.cursor().expect(b'(')?;
         while self.cursor().more(std::mem::take(&mut is_first), b')')? {
             match self.ty()? {
+                Ty::METADATA if self.cursor().rest().starts_with(b"!\"") => {
+                    self.cursor().advance(1);
+                    text = text.or(Some(self.cursor().raw_string()?));
+                }
                 Ty::METADATA => self.cursor().skip_item()?,
                 ty => {
                     let attributes = self.reader.param_attributes(&mut self.body.linker.program)?;
@@ -237,7 +242,7 @@ impl BodyReader<'_, '_, '_> {
                 }
             }
         }
-        Ok(())
+        Ok(text.unwrap_or_default())
     }
 
     fn alloca(&mut self) -> Result<Operand> {
@@ -247,7 +252,7 @@ impl BodyReader<'_, '_, '_> {
             if self.cursor().eat_word("align") {
                 align = Some(alignment(self.cursor().number()?)?);
             } else if self.cursor().eat_word("addrspace") {
-                pointer = Ty::pointer(self.reader.address_space()?);
+                pointer = self.reader.pointer_type()?;
             } else {
                 count = Some(self.operand()?);
             }

@@ -1,10 +1,14 @@
 //! Integer and floating-point literals, in every notation from LLVM 7 to LLVM 23.
 
-use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
+use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
 use warpsmith_ir::Type;
 
 use crate::program::ConstantKind;
+use crate::types::WideFloat;
+
+/// Converting a decimal float takes quadratic time.
+const MAX_DIGITS: usize = 2000;
 
 /// An integer that is cut to `bits` bits, as LLVM does.
 pub fn integer(text: &[u8], bits: u32) -> Option<ConstantKind> {
@@ -59,6 +63,22 @@ pub fn float(text: &[u8], payload: Option<&[u8]>, ty: Type) -> Option<u64> {
     }
 }
 
+/// The bits of a float of more than 64.
+pub fn wide_float(text: &[u8], format: WideFloat) -> Option<ConstantKind> {
+    let text = str::from_utf8(text).ok().filter(|text| text.len() < MAX_DIGITS)?;
+    let digits = |prefix| u128::from_str_radix(text.strip_prefix(prefix)?, 16).ok();
+    let bits = match format {
+        _ if text.starts_with("f0x") => digits("f0x")?,
+        // These two have their low half first.
+        WideFloat::Quad if text.starts_with("0xL") => digits("0xL")?.rotate_left(64),
+        WideFloat::DoubleDouble => digits("0xM")?.rotate_left(64),
+        WideFloat::Extended if text.starts_with("0xK") => digits("0xK")?,
+        WideFloat::Quad => text.parse::<Quad>().ok()?.to_bits(),
+        WideFloat::Extended => text.parse::<X87DoubleExtended>().ok()?.to_bits(),
+    };
+    Some(ConstantKind::Limbs([bits as u64, (bits >> 64) as u64].into()))
+}
+
 fn hexadecimal(digits: &str) -> Option<u64> {
     u64::from_str_radix(digits, 16).ok()
 }
@@ -88,7 +108,7 @@ where
         ("qnan" | "nan", None) => infinity | quiet,
         ("nan", Some(payload)) if payload < quiet => infinity | quiet | payload,
         ("snan", Some(payload @ 1..)) if payload < quiet => infinity | payload,
-        (digits, None) if digits.contains(['.', 'p']) && digits.len() < 2000 => {
+        (digits, None) if digits.contains(['.', 'p']) && digits.len() < MAX_DIGITS => {
             digits.parse::<F>().ok()?.to_bits() as u64
         }
         _ => return None,

@@ -197,7 +197,7 @@ impl<'a> Reader<'a> {
             let before = self.cursor;
             match self.cursor.word() {
                 keyword @ (b"global" | b"constant" | b"alias") => break keyword,
-                b"addrspace" => variable.space = self.address_space()?,
+                b"addrspace" => variable.space = self.address_space().and_then(crate::types::space)?,
                 b"externally_initialized" => variable.externally_initialized = true,
                 b"thread_local" => {
                     variable.thread_local = true;

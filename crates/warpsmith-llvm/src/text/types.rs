@@ -1,13 +1,14 @@
 //! Types, with typed or opaque pointers, and named ones in any order.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
-use warpsmith_ir::{Result, Space};
+use warpsmith_ir::Result;
 
 use super::Reader;
 use super::cursor::Name;
 use crate::program::{Program, nested};
-use crate::types::{self, FunctionType, Kind, Ty};
+use crate::types::{self, FunctionType, Kind, Ty, WideFloat};
 
 #[derive(Clone, Copy)]
 enum Definition {
@@ -20,11 +21,11 @@ enum Definition {
 
 #[derive(Default)]
 pub struct NamedTypes<'a> {
-    definitions: FxHashMap<Name<'a>, Definition>,
+    definitions: IndexMap<Name<'a>, Definition, FxBuildHasher>,
     /// Whether the whole file has been searched for definitions, which a use before one makes necessary.
     is_indexed: bool,
-    /// While a definition is being read: the unread types that it has named.
-    needed: Option<Vec<Name<'a>>>,
+    /// While a definition is being read: the places of the unread types that it has named.
+    needed: Option<Vec<usize>>,
 }
 
 /// Whether a word opens a type, and so ends a list of attributes.
@@ -78,9 +79,9 @@ impl<'a> Reader<'a> {
 
     fn keyword_type(&mut self, program: &mut Program<'a>) -> Result<Ty> {
         let before = self.cursor;
-        let mut foreign = |name, size| program.types.intern(Kind::Foreign(name, size));
+        let mut wide = |format| program.types.intern(Kind::WideFloat(format));
         Ok(match self.cursor.word() {
-            b"ptr" if self.cursor.eat_word("addrspace") => Ty::pointer(self.address_space()?),
+            b"ptr" if self.cursor.eat_word("addrspace") => self.pointer_type()?,
             b"ptr" => Ty::PTR,
             b"float" => Ty::FLOAT,
             b"double" => Ty::DOUBLE,
@@ -91,10 +92,12 @@ impl<'a> Reader<'a> {
             b"metadata" => Ty::METADATA,
             b"token" => Ty::TOKEN,
             b"opaque" => Ty::OPAQUE,
-            b"fp128" => foreign("fp128", Some(16)),
-            b"ppc_fp128" => foreign("ppc_fp128", Some(16)),
-            b"x86_fp80" => foreign("x86_fp80", Some(16)),
-            b"x86_mmx" | b"x86_amx" | b"target" => self.skip_arguments().map(|()| foreign("target(...)", None))?,
+            b"fp128" => wide(WideFloat::Quad),
+            b"ppc_fp128" => wide(WideFloat::DoubleDouble),
+            b"x86_fp80" => wide(WideFloat::Extended),
+            b"x86_mmx" | b"x86_amx" | b"target" => {
+                self.skip_arguments().map(|()| program.types.intern(Kind::Foreign("target(...)")))?
+            }
             _ => return Err(before.expected("a type")),
         })
     }
@@ -153,11 +156,11 @@ impl<'a> Reader<'a> {
     /// Any run of `*`, `addrspace(N)*` and parameter lists.
     fn type_suffixes(&mut self, program: &mut Program<'a>, mut ty: Ty, depth: u32) -> Result<Ty> {
         loop {
-            let space = if self.cursor.eat(b'*') {
-                Space::Generic
+            let pointer = if self.cursor.eat(b'*') {
+                Ty::PTR
             } else if self.cursor.eat_word("addrspace") {
-                let space = self.address_space()?;
-                self.cursor.expect(b'*').map(|()| space)?
+                let pointer = self.pointer_type()?;
+                self.cursor.expect(b'*').map(|()| pointer)?
             } else if self.cursor.eat(b'(') {
                 let mut function = FunctionType { result: ty, params: Vec::new(), variadic: false };
                 while self.cursor.more(function.params.is_empty() && !function.variadic, b')')? {
@@ -173,16 +176,19 @@ impl<'a> Reader<'a> {
                 return Ok(ty);
             };
             self.pointee = Some(ty);
-            ty = Ty::pointer(space);
+            ty = pointer;
         }
     }
 
     /// The `(N)` after `addrspace`.
-    pub(super) fn address_space(&mut self) -> Result<Space> {
+    pub(super) fn address_space(&mut self) -> Result<u64> {
         self.cursor.expect(b'(')?;
-        let span = self.cursor.span();
-        let space = types::space(self.cursor.number()?).map_err(|error| error.at(span))?;
-        self.cursor.expect(b')').map(|()| space)
+        let number = self.cursor.number()?;
+        self.cursor.expect(b')').map(|()| number)
+    }
+
+    pub(super) fn pointer_type(&mut self) -> Result<Ty> {
+        self.address_space().map(types::pointer_into)
     }
 
     /// `%name = type ...`, at the top level.
@@ -191,8 +197,9 @@ impl<'a> Reader<'a> {
         self.cursor.expect(b'=')?;
         self.cursor.expect_word("type")?;
         let body = self.cursor.position;
-        match *self.named_types.definitions.entry(name).or_insert(Definition::Unread(body)) {
-            Definition::Unread(first) if first == body => self.read_definitions(program, name),
+        let entry = self.named_types.definitions.entry(name);
+        match (entry.index(), *entry.or_insert(Definition::Unread(body))) {
+            (index, Definition::Unread(first)) if first == body => self.read_definitions(program, index),
             _ => self.ty(program).map(drop),
         }
     }
@@ -201,18 +208,18 @@ impl<'a> Reader<'a> {
         let (before, name) = (self.cursor, self.cursor.name(b'%')?);
         loop {
             let named = &mut self.named_types;
-            match (named.definitions.get(&name), &mut named.needed) {
-                (Some(Definition::Read(ty)), _) => return Ok(*ty),
+            match (named.definitions.get_full(&name), &mut named.needed) {
+                (Some((.., Definition::Read(ty))), _) => return Ok(*ty),
                 // A struct's pointer members need no pointee, which is how a struct may name itself.
                 (_, Some(_)) if matches!(self.cursor.peek(), b'*' | b'a') => return Ok(Ty::OPAQUE),
-                (Some(Definition::Waiting(_)), _) => return Ok(Ty::OPAQUE),
-                (Some(Definition::Unread(_)), Some(needed)) => {
-                    needed.push(name);
+                (Some((.., Definition::Waiting(_))), _) => return Ok(Ty::OPAQUE),
+                (Some((index, _, Definition::Unread(_))), Some(needed)) => {
+                    needed.push(index);
                     return Ok(Ty::I8);
                 }
-                (Some(Definition::Unread(_)), None) => {
+                (Some((index, _, Definition::Unread(_))), None) => {
                     let after = self.cursor;
-                    self.read_definitions(program, name)?;
+                    self.read_definitions(program, index)?;
                     self.cursor = after;
                 }
                 (None, _) if !named.is_indexed => self.index_definitions(),
@@ -222,19 +229,22 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a definition, and first those that it needs. The cursor ends after the first one's body.
-    fn read_definitions(&mut self, program: &mut Program<'a>, name: Name<'a>) -> Result<()> {
-        let mut stack = vec![name];
-        while let Some(&name) = stack.last() {
-            let (Definition::Unread(body) | Definition::Waiting(body)) = self.named_types.definitions[&name] else {
+    fn read_definitions(&mut self, program: &mut Program<'a>, index: usize) -> Result<()> {
+        let mut stack = SmallVec::<[usize; 4]>::from_slice(&[index]);
+        while let Some(&index) = stack.last() {
+            let (Definition::Unread(body) | Definition::Waiting(body)) = self.named_types.definitions[index] else {
                 stack.pop();
                 continue;
             };
-            self.named_types.definitions.insert(name, Definition::Waiting(body));
+            self.named_types.definitions[index] = Definition::Waiting(body);
             (self.cursor.position, self.named_types.needed) = (body, Some(Vec::new()));
             let ty = self.ty(program)?;
             match self.named_types.needed.take() {
                 Some(needed) if !needed.is_empty() => stack.extend(needed),
-                _ => _ = self.named_types.definitions.insert(name, Definition::Read(ty)),
+                _ => {
+                    self.named_types.definitions[index] = Definition::Read(ty);
+                    stack.pop();
+                }
             }
         }
         Ok(())

@@ -13,7 +13,6 @@ impl<'a> Writer<'a> {
         let func = self.func;
         match &asm.source {
             AsmSource::Intrinsic(name) => self.require(asm.requires, format_args!("`{name}`"))?,
-            AsmSource::Inline if !user_assembly::is_worth_checking(self.context.machine, self.output.version) => {}
             AsmSource::Inline => {
                 let texts = asm.template.iter().map(|piece| if let Piece::Text(text) = piece { &**text } else { "?" });
                 user_assembly::check(&texts.collect::<String>(), self.context.machine, &mut self.output.version)?;

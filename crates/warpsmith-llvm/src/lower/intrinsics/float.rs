@@ -1,13 +1,15 @@
 //! Floating-point intrinsics that take several operations, or a function of libdevice.
 
 use warpsmith_ir::{
-    Access, Align, Builder, Extension, Flags, FloatCond, IntCond, Op, Passing, Result, Rounding, Shape, Signature,
-    Space, Type, Value, Values,
+    Access, Align, Builder, Diagnostic, Extension, Flags, FloatCond, IntCond, Op, Passing, Result, Rounding, Shape,
+    Signature, Space, Type, Value, Values,
 };
 
 use super::Site;
 use super::integer::low_bits;
 use crate::lower::{Body, Operand};
+use crate::opcodes::with_predicate;
+use crate::program::{Cast, Operation};
 use crate::types::Ty;
 
 /// The first argument, and its lane type.
@@ -81,6 +83,38 @@ pub fn round_to_integer<const HALF_AWAY: bool>(body: &mut Body<'_, '_>, site: &S
             if HALF_AWAY { half_away(b, x) } else { b.unary(Op::Round(Rounding::NearestEven), Flags::NONE, x) };
         b.convert(Op::FloatToSigned, rounded, lane)
     })
+}
+
+/// Rounds to nearest, and takes the neighbour if that went the wrong way.
+pub fn truncate_with_rounding(body: &mut Body<'_, '_>, site: &Site<'_>) -> Result<Operand> {
+    let ((x, _), nearest) = (one_float(body, site)?, body.converted(site, Cast::FpTrunc)?);
+    // Whether a positive number, and a negative one, is to go away from zero.
+    let away = match site.text {
+        b"round.tonearest" => return Ok(nearest),
+        b"round.towardzero" => [false, false],
+        b"round.upward" => [true, false],
+        b"round.downward" => [false, true],
+        mode => return Err(Diagnostic::error(format!("PTX has no rounding mode \"{}\"", mode.escape_ascii()))),
+    };
+    body.map_lanes(site.result, &[x, nearest], |b, [x, nearest]| {
+        let (back, bits, zero) = (b.convert(Op::FConvert, nearest, b.ty(x)), b.to_int(nearest), b.constant(b.ty(x), 0));
+        let [if_positive, if_negative] =
+            [(away[0], FloatCond::LESS, FloatCond::GREATER), (away[1], FloatCond::GREATER, FloatCond::LESS)].map(
+                |(is_away, falls_short, overshoots)| {
+                    let is_wrong = b.fcmp(if is_away { falls_short } else { overshoots }, back, x);
+                    let neighbour = b.with_constant(Op::Add, bits, if is_away { 1 } else { -1 });
+                    b.select(is_wrong, neighbour, bits)
+                },
+            );
+        let is_negative = b.fcmp(FloatCond::LESS, x, zero);
+        let rounded = b.select(is_negative, if_negative, if_positive);
+        b.reinterpret(rounded, b.ty(nearest))
+    })
+}
+
+pub fn compare(body: &mut Body<'_, '_>, site: &Site<'_>) -> Result<Operand> {
+    let operation = with_predicate(Operation::CompareFloats(FloatCond::EQUAL, site.flags), site.text);
+    body.operate(operation.ok_or_else(super::unknown_predicate)?, &site.take::<2>()?, site.result)
 }
 
 pub fn saturating_to_integer<const SIGNED: bool>(body: &mut Body<'_, '_>, site: &Site<'_>) -> Result<Operand> {

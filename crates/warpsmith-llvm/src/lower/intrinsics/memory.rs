@@ -1,6 +1,6 @@
 //! Intrinsics on memory and on the stack.
 
-use warpsmith_ir::{Access, Align, Diagnostic, Flags, Op, Result, Space, Transfer, Type, Value, Values};
+use warpsmith_ir::{Access, Align, Diagnostic, Flags, IntCond, Op, Result, Space, Transfer, Type, Value, Values};
 
 use super::Site;
 use crate::lower::{Body, Operand};
@@ -12,7 +12,7 @@ fn block_arguments(body: &mut Body<'_, '_>, site: &Site<'_>) -> Result<(Value, [
     let (length, aligns, volatile) = match *site.args {
         // Before LLVM 7, one alignment was an argument.
         [_, _, length, align, volatile] => (length, [alignment(body.immediate(align)?.max(1) as u64)?; 2], volatile),
-        _ => site.take::<4>().map(|[_, _, length, volatile]| (length, [site.aligns[0], site.aligns[1]], volatile))?,
+        _ => site.take::<4>().map(|[_, _, length, volatile]| (length, [site.align(0), site.align(1)], volatile))?,
     };
     let length = body.integer(length)?;
     let length = match body.func.as_bits(length) {
@@ -38,6 +38,25 @@ pub fn set(body: &mut Body<'_, '_>, site: &Site<'_>) -> Result<Operand> {
     let (length, [align, _], volatile) = block_arguments(body, site)?;
     let args = [body.pointer(site.args[0])?, body.scalar(site.args[1], |ty| ty == Type::I8, "`i8`")?, length];
     body.b().inst(Op::MemSet(Access { volatile, ..Access::plain(align) }), Flags::NONE, &args, &[]);
+    Ok(Operand::VOID)
+}
+
+/// Stores one value a number of times in a row.
+pub fn set_pattern(body: &mut Body<'_, '_>, site: &Site<'_>) -> Result<Operand> {
+    let [start, pattern, count, volatile] = site.take()?;
+    let (start, count, size) = (body.pointer(start)?, body.integer(count)?, body.types().shape(pattern.ty)?.size);
+    let access = Access { volatile: body.immediate(volatile)? != 0, ..Access::plain(site.align(0).at_offset(size)) };
+    let [header, round, done] = [(); 3].map(|()| body.add_inner_block());
+    let [address, left] = [start, count].map(|first| body.func.add_param(header, body.func.ty(first)));
+    body.b().jump(header, &[start, count]);
+    body.start_block(header);
+    let is_done = body.b().icmp_constant(IntCond::Eq, left, 0);
+    body.b().branch(is_done, (done, &[]), (round, &[]));
+    body.start_block(round);
+    body.write(pattern, address, access)?;
+    let next = [body.b().field(address, size), body.b().with_constant(Op::Add, left, -1)];
+    body.b().jump(header, &next);
+    body.start_block(done);
     Ok(Operand::VOID)
 }
 
@@ -88,7 +107,7 @@ fn masked_lanes<const PACKED: bool>(
 pub fn masked_load<const PACKED: bool>(body: &mut Body<'_, '_>, site: &Site<'_>) -> Result<Operand> {
     site.take::<3>()?;
     let (args, fallback) = (&site.args[..site.args.len() - 1], site.args[site.args.len() - 1]);
-    let places = masked_lanes::<PACKED>(body, args, site.aligns[0], fallback.ty)?;
+    let places = masked_lanes::<PACKED>(body, args, site.align(0), fallback.ty)?;
     let mut lanes = body.lanes(fallback)?;
     for (value, (is_on, address, access)) in lanes.iter_mut().zip(places) {
         let ty = body.func.ty(*value);
@@ -99,7 +118,7 @@ pub fn masked_load<const PACKED: bool>(body: &mut Body<'_, '_>, site: &Site<'_>)
 
 pub fn masked_store<const PACKED: bool>(body: &mut Body<'_, '_>, site: &Site<'_>) -> Result<Operand> {
     let [vector, ..] = site.take::<3>()?;
-    let places = masked_lanes::<PACKED>(body, &site.args[1..], site.aligns[1], vector.ty)?;
+    let places = masked_lanes::<PACKED>(body, &site.args[1..], site.align(1), vector.ty)?;
     for (value, (is_on, address, access)) in body.lanes(vector)?.into_iter().zip(places) {
         body.only_if(is_on, &[], |b| {
             b.store(access, address, value);

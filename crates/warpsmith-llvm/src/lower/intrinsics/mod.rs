@@ -2,11 +2,13 @@
 
 mod float;
 mod integer;
+mod matrix;
 mod memory;
+mod predicated;
 mod vector;
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Builder, Def, Diagnostic, Flags, Op, Result, Rounding, Type, Value, Values};
+use warpsmith_ir::{Align, Builder, Def, Diagnostic, Flags, Op, Result, Rounding, Type, Value, Values};
 
 use self::integer::Checked;
 use super::{Body, Call, Held, Operand};
@@ -16,9 +18,12 @@ use crate::types::Ty;
 
 /// One call of a generic intrinsic.
 pub struct Site<'s> {
+    entity: EntityId,
     args: &'s [Operand],
     /// The `align` attribute of each argument.
-    aligns: &'s [warpsmith_ir::Align],
+    aligns: &'s [Option<Align>],
+    /// See [`Call::text`].
+    text: &'s [u8],
     result: Ty,
     flags: Flags,
 }
@@ -28,6 +33,14 @@ impl Site<'_> {
     fn take<const N: usize>(&self) -> Result<[Operand; N]> {
         self.args.first_chunk().copied().ok_or_else(|| Diagnostic::error(format!("it needs {N} arguments")))
     }
+
+    fn align(&self, argument: usize) -> Align {
+        self.aligns[argument].unwrap_or_default()
+    }
+}
+
+fn unknown_predicate() -> Box<Diagnostic> {
+    Diagnostic::error("it needs a comparison's predicate, such as `metadata !\"ult\"`")
 }
 
 type Lowering = fn(&mut Body<'_, '_>, &Site<'_>) -> Result<Operand>;
@@ -98,6 +111,7 @@ fn generic(name: &str) -> Option<Lowering> {
         "is.fpclass" => float::is_in_class,
         "fptosi.sat" => float::saturating_to_integer::<true>,
         "fptoui.sat" => float::saturating_to_integer::<false>,
+        "fptrunc.round" => float::truncate_with_rounding,
         "convert.to.fp16" => float::to_half_bits,
         "convert.from.fp16" => float::from_half_bits,
         "sin" => |body, site| float::transcendental(body, site, "sin", Some("sin")),
@@ -130,6 +144,7 @@ fn generic(name: &str) -> Option<Lowering> {
         "constrained.fmul" => |body, site| body.plain::<2>(site, Op::FMul),
         "constrained.fdiv" => |body, site| body.plain::<2>(site, Op::FDiv),
         "constrained.frem" => |body, site| body.plain::<2>(site, Op::FRem),
+        "constrained.fcmp" | "constrained.fcmps" => float::compare,
         "constrained.fptrunc" => |body, site| body.converted(site, Cast::FpTrunc),
         "constrained.fpext" => |body, site| body.converted(site, Cast::FpExt),
         "constrained.fptosi" => |body, site| body.converted(site, Cast::FpToSi),
@@ -138,21 +153,9 @@ fn generic(name: &str) -> Option<Lowering> {
         "constrained.uitofp" => |body, site| body.converted(site, Cast::UiToFp),
         _ if name.starts_with("constrained.") => return generic(name.trim_start_matches("constrained.")),
 
-        "vector.reduce.add" => |body, site| vector::reduce(body, site, Op::Add),
-        "vector.reduce.mul" => |body, site| vector::reduce(body, site, Op::Mul),
-        "vector.reduce.and" => |body, site| vector::reduce(body, site, Op::And),
-        "vector.reduce.or" => |body, site| vector::reduce(body, site, Op::Or),
-        "vector.reduce.xor" => |body, site| vector::reduce(body, site, Op::Xor),
-        "vector.reduce.smax" => |body, site| vector::reduce(body, site, Op::SMax),
-        "vector.reduce.smin" => |body, site| vector::reduce(body, site, Op::SMin),
-        "vector.reduce.umax" => |body, site| vector::reduce(body, site, Op::UMax),
-        "vector.reduce.umin" => |body, site| vector::reduce(body, site, Op::UMin),
-        "vector.reduce.fadd" | "vector.reduce.v2.fadd" => |body, site| vector::reduce(body, site, Op::FAdd),
-        "vector.reduce.fmul" | "vector.reduce.v2.fmul" => |body, site| vector::reduce(body, site, Op::FMul),
-        "vector.reduce.fmax" => |body, site| vector::reduce(body, site, Op::FMax),
-        "vector.reduce.fmin" => |body, site| vector::reduce(body, site, Op::FMin),
-        "vector.reduce.fmaximum" => |body, site| vector::reduce(body, site, Op::FMaximum),
-        "vector.reduce.fminimum" => |body, site| vector::reduce(body, site, Op::FMinimum),
+        _ if name.strip_prefix("vector.reduce.").and_then(vector::reduction).is_some() => vector::reduce,
+        "vector.partial.reduce.add" | "vector.partial.reduce.fadd" => vector::reduce_partly,
+        "vector.extract.last.active" => vector::last_active,
         "vector.reverse" => vector::reverse,
         "vector.extract" => vector::extract,
         "vector.insert" => vector::insert,
@@ -168,10 +171,16 @@ fn generic(name: &str) -> Option<Lowering> {
         "masked.store" | "masked.scatter" => memory::masked_store::<false>,
         "masked.expandload" => memory::masked_load::<true>,
         "masked.compressstore" => memory::masked_store::<true>,
+        _ if name.starts_with("vp.") => predicated::lower,
+        "matrix.multiply" => matrix::multiply,
+        "matrix.transpose" => matrix::transpose,
+        "matrix.column.major.load" => matrix::load,
+        "matrix.column.major.store" => matrix::store,
 
         "memcpy" | "memcpy.inline" => memory::copy::<false>,
         "memmove" => memory::copy::<true>,
         "memset" | "memset.inline" => memory::set,
+        "memset.pattern" => memory::set_pattern,
         "load.relative" => memory::load_relative,
         "ptrmask" => memory::mask_pointer,
         "stacksave" => memory::save_stack,
@@ -206,7 +215,10 @@ fn generic(name: &str) -> Option<Lowering> {
         "convergence.entry" | "convergence.anchor" | "convergence.loop" => {
             |_, _| Ok(Operand { ty: Ty::TOKEN, ..Operand::VOID })
         }
-        "is.constant" => |body, site| body.number(site.result, 0),
+        // Nothing is thrown, so no type is ever compared with the last one's answer.
+        "is.constant" | "get.dynamic.area.offset" | "eh.typeid.for" => |body, site| body.number(site.result, 0),
+        // Without link-time optimization, the tests of types only feed assumptions.
+        "type.test" | "public.type.test" => |body, site| body.number(site.result, 1),
         "allow.runtime.check" | "allow.ubsan.check" | "widenable.condition" | "get.rounding" | "flt.rounds" => {
             |body, site| body.number(site.result, 1)
         }
@@ -271,12 +283,19 @@ impl Body<'_, '_> {
             }
         };
         let args: SmallVec<[Operand; 4]> = call.args.iter().map(|argument| argument.operand).collect();
-        let aligns: SmallVec<[_; 8]> =
-            call.args.iter().map(|argument| argument.attributes.align.unwrap_or_default()).collect();
-        let lowered = lowering(self, &Site { args: &args, aligns: &aligns, result: call.result, flags: call.flags });
+        let aligns: SmallVec<[_; 8]> = call.args.iter().map(|argument| argument.attributes.align).collect();
+        let lowered = lowering(
+            self,
+            &Site { entity, args: &args, aligns: &aligns, text: call.text, result: call.result, flags: call.flags },
+        );
         lowered
             .and_then(|operand| self.types().expect(call.result, operand.ty).map(|()| operand))
             .map_err(|error| error.context(format!("in a call of `{}`", self.linker.program.entities[entity].name())))
+    }
+
+    /// For a lowering that serves a whole family.
+    fn key_of(&self, site: &Site<'_>) -> String {
+        table_key(&self.linker.program.entities[site.entity].name()).to_owned()
     }
 
     fn call_nvvm(&mut self, entity: EntityId, call: &Call<'_>) -> Result<Operand> {
@@ -324,7 +343,15 @@ impl Body<'_, '_> {
             writes_memory: false,
         };
         let (callee, result_attributes) = (super::Callee::Asm(asm), Default::default());
-        self.call(&Call { callee, args: &[], fixed: None, result: site.result, result_attributes, flags: Flags::NONE })
+        self.call(&Call {
+            callee,
+            args: &[],
+            text: b"",
+            fixed: None,
+            result: site.result,
+            result_attributes,
+            flags: Flags::NONE,
+        })
     }
 
     /// An intrinsic that is one operation of the IR.

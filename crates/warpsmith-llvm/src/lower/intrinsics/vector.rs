@@ -6,7 +6,7 @@ use super::Site;
 use crate::lower::{Body, Operand};
 
 /// A vector with these lanes, which have one type.
-fn vector_of(body: &mut Body<'_, '_>, lanes: &[Value]) -> Result<Operand> {
+pub fn vector_of(body: &mut Body<'_, '_>, lanes: &[Value]) -> Result<Operand> {
     let lane = body.func.ty(*lanes.first().ok_or_else(out_of_range)?);
     let element = body.types_mut().of_scalar(lane);
     let ty = body.types_mut().vector(element, lanes.len() as u64)?;
@@ -27,8 +27,31 @@ fn all_lanes(body: &mut Body<'_, '_>, vectors: &[Operand]) -> Result<Vec<Value>>
     Ok(lanes)
 }
 
+/// The operation of the reduction whose name ends so.
+pub fn reduction(name: &str) -> Option<Op> {
+    Some(match name {
+        "add" => Op::Add,
+        "mul" => Op::Mul,
+        "and" => Op::And,
+        "or" => Op::Or,
+        "xor" => Op::Xor,
+        "smax" => Op::SMax,
+        "smin" => Op::SMin,
+        "umax" => Op::UMax,
+        "umin" => Op::UMin,
+        "fadd" | "v2.fadd" => Op::FAdd,
+        "fmul" | "v2.fmul" => Op::FMul,
+        "fmax" => Op::FMax,
+        "fmin" => Op::FMin,
+        "fmaximum" => Op::FMaximum,
+        "fminimum" => Op::FMinimum,
+        _ => return None,
+    })
+}
+
 /// In order from the first lane, and from a start value if there is one, which is what floats need.
-pub fn reduce(body: &mut Body<'_, '_>, site: &Site<'_>, op: Op) -> Result<Operand> {
+pub fn reduce(body: &mut Body<'_, '_>, site: &Site<'_>) -> Result<Operand> {
+    let op = reduction(body.key_of(site).trim_start_matches("vector.reduce.")).expect("the table has checked the name");
     let (start, vector) = match *site.args {
         [start, vector] => (Some(start), vector),
         _ => (None, site.take::<1>()?[0]),
@@ -137,6 +160,26 @@ pub fn compress(body: &mut Body<'_, '_>, site: &Site<'_>) -> Result<Operand> {
     }
     let lanes: Values = places.iter().map(|&place| body.b().load(access, place, lane)).collect();
     vector_of(body, &lanes)
+}
+
+/// Adds the lanes of a long vector to those of a short one, in turn.
+pub fn reduce_partly(body: &mut Body<'_, '_>, site: &Site<'_>) -> Result<Operand> {
+    let [sums, terms] = site.take()?;
+    let ((lane, length), terms) = (body.vector_type(sums.ty)?, body.lanes(terms)?);
+    terms.chunks(length).try_fold(sums, |sums, terms| {
+        let terms = vector_of(body, terms)?;
+        body.arithmetic(if lane.is_float() { Op::FAdd } else { Op::Add }, site.flags, &[sums, terms])
+    })
+}
+
+/// The last lane that the mask has on, or else the third argument.
+pub fn last_active(body: &mut Body<'_, '_>, site: &Site<'_>) -> Result<Operand> {
+    let [vector, mask, fallback] = site.take()?;
+    let ((lane, _), mask_type) = (body.vector_type(vector.ty)?, body.types_mut().with_lane(vector.ty, Type::BOOL)?);
+    body.types().expect(mask.ty, mask_type)?;
+    let first = body.scalar(fallback, |ty| ty == lane, "the vector's element type")?;
+    let lanes = body.lanes(vector)?.into_iter().zip(body.lanes(mask)?);
+    Ok(Operand::scalar(fallback.ty, lanes.fold(first, |earlier, (lane, is_on)| body.b().select(is_on, lane, earlier))))
 }
 
 /// How many lanes are zero before the first that is not.

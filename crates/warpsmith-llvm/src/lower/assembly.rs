@@ -1,0 +1,93 @@
+//! Calls of inline assembly: LLVM's operands become the single values that registers hold.
+
+use smallvec::SmallVec;
+use warpsmith_ir::{Diagnostic, Result, Type, Value, Values};
+
+use super::{Argument, Body, Call, MemoryAccess, Operand};
+use crate::inline_asm::{InlineAsm, is_stored_register};
+use crate::types::{Form, Ty};
+
+impl Body<'_, '_> {
+    /// Turns each output such as `=*r` into a plain one, which is then stored through its pointer.
+    pub(super) fn indirect_asm(&mut self, asm: &InlineAsm<'_>, call: &Call<'_>) -> Result<Operand> {
+        let (mut constraints, mut args, mut returned) =
+            (Vec::new(), call.args.iter(), self.output_types(call.result)?.into_iter());
+        // For each output in a register: its type, and where it is stored unless it is returned.
+        let (mut outputs, mut inputs) = (Vec::<(Ty, Option<Operand>)>::new(), Vec::<Argument>::new());
+        for item in asm.constraints.split_inclusive(|&byte| byte == b',') {
+            let is_stored = is_stored_register(item);
+            constraints.extend(item.iter().filter(|&&byte| !is_stored || byte != b'*'));
+            if is_stored {
+                let (ty, pointer) =
+                    args.next().and_then(|arg| Some((arg.attributes.element?, arg.operand))).ok_or_else(|| {
+                        Diagnostic::error("an indirect output of inline assembly needs a pointer with an `elementtype`")
+                    })?;
+                outputs.push((ty, Some(pointer)));
+            } else if item.starts_with(b"=") && !item.contains(&b'*') {
+                outputs.extend(returned.next().map(|ty| (ty, None)));
+            } else if !item.starts_with(b"~") {
+                inputs.extend(args.next());
+            }
+        }
+        inputs.extend(args);
+        outputs.extend(returned.map(|ty| (ty, None)));
+        let types: Vec<Ty> = outputs.iter().map(|output| output.0).collect();
+        let values = self.assembly(&InlineAsm { constraints: &constraints, ..*asm }, &inputs, &types)?;
+        let mut results = SmallVec::<[Operand; 8]>::new();
+        for (value, (_, pointer)) in values.into_iter().zip(outputs) {
+            match pointer {
+                Some(pointer) => self.store(value, pointer, MemoryAccess::default())?,
+                None => results.push(value),
+            }
+        }
+        Ok(self.join_outputs(call.result, &results))
+    }
+
+    pub(super) fn inline_asm(&mut self, asm: &InlineAsm<'_>, call: &Call<'_>) -> Result<Operand> {
+        let outputs = self.assembly(asm, call.args, &self.output_types(call.result)?)?;
+        Ok(self.join_outputs(call.result, &outputs))
+    }
+
+    fn output_types(&self, result: Ty) -> Result<SmallVec<[Ty; 8]>> {
+        match self.types().member_count(result) {
+            Some(count) if self.types().form(result) == Form::Flat && count <= u16::MAX.into() => {
+                (0..count).map(|index| Ok(self.types().member(result, index)?.ty)).collect()
+            }
+            _ => Ok((result != Ty::VOID).then_some(result).into_iter().collect()),
+        }
+    }
+
+    fn join_outputs(&mut self, result: Ty, outputs: &[Operand]) -> Operand {
+        let parts: Values = outputs.iter().flat_map(|&output| self.stored(output)).collect();
+        self.unstore(result, &parts)
+    }
+
+    /// Gives assembly one value for each operand: a vector in several parts travels as one integer.
+    fn assembly(&mut self, asm: &InlineAsm<'_>, inputs: &[Argument], outputs: &[Ty]) -> Result<SmallVec<[Operand; 8]>> {
+        let mut args = SmallVec::<[Value; 16]>::new();
+        for argument in inputs {
+            let register = self.register_type(argument.operand.ty)?;
+            let operand = self.bitcast(argument.operand, register)?;
+            args.push(self.values(&operand)[0]);
+        }
+        let registers = outputs.iter().map(|&ty| self.register_type(ty)).collect::<Result<SmallVec<[Ty; 8]>>>()?;
+        let types: SmallVec<[Type; 8]> = registers.iter().map(|&ty| self.types().parts(ty)[0].1).collect();
+
+        let mut builder = warpsmith_ir::Builder::at_end(&mut self.func, self.block, self.origin);
+        let results =
+            self.linker.inline_asms.lower(&mut builder, &mut self.linker.module.symbols, asm, &args, &types)?;
+        let output = |((value, register), &ty): ((Value, Ty), &Ty)| {
+            let held = self.operand(register, &[value]);
+            self.bitcast(held, ty)
+        };
+        results.into_iter().zip(registers).zip(outputs).map(output).collect()
+    }
+
+    fn register_type(&mut self, ty: Ty) -> Result<Ty> {
+        match self.types().lanes(ty) {
+            Some(_) if self.types().form(ty) == Form::Flat && self.types().parts(ty).len() == 1 => Ok(ty),
+            Some(_) => self.whole_type(ty),
+            None => Err(self.unexpected(ty, "a scalar or a vector as an operand of inline assembly")),
+        }
+    }
+}
