@@ -4,10 +4,12 @@
 //! print what it gives, so they cannot disagree.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Align, Passing, PointerWidths, Shape, Signature, Type};
+use warpsmith_ir::{Align, FuncId, Passing, PointerWidths, Shape, Signature, Symbols, Type};
 
 /// `ptxas` allows no more on a parameter of a device function.
 const MAX_DEVICE_ALIGN: Align = Align::of(128);
+/// The size of a dynamic allocation is a multiple of this, which keeps the stack aligned for later calls.
+pub const ALLOCA_UNIT: i64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Convention {
@@ -75,6 +77,11 @@ impl Parameter<'_> {
         let parts = if let Passing::Parts(_, parts) = self.passing { &parts[..] } else { &[] };
         matches!(self.passing, Passing::Scalar(..)).then_some(0).into_iter().chain(parts.iter().map(|part| part.0))
     }
+}
+
+pub fn layout_of(symbols: &Symbols, id: FuncId) -> Layout<'_> {
+    let convention = if symbols.functions[id].kernel.is_some() { Convention::Kernel } else { Convention::Device };
+    Layout::new(symbols.signature_of(id), convention, symbols.widths)
 }
 
 fn declared_type(ty: Type, convention: Convention) -> Option<Type> {

@@ -1,4 +1,4 @@
-//! Lays out signatures, legalizes the IR and writes PTX.
+//! Lays out signatures, legalizes the IR and writes PTX or CUDA C++.
 //!
 //! This crate is internal to warpsmith and has no stable interface.
 //!
@@ -6,10 +6,12 @@
 //! instructions that the target lacks, and [`Legalized::write_ptx`] spells each remaining one in a line or two.
 
 mod abi;
+mod cuda;
 mod legalize;
 mod machine;
 mod opcode;
 mod ptx;
+mod symbols;
 
 use warpsmith_ir::{Diagnostic, FunctionDecl, LiveSymbols, Module, PtxVersion, Result};
 
@@ -60,5 +62,16 @@ impl Legalized {
 
     pub fn write_ptx(&self, options: &Options, warnings: &mut Vec<Diagnostic>) -> Result<String> {
         ptx::write(self, options.threads, warnings)
+    }
+
+    /// What PTX refuses is refused here too, and in the same words. A `program` becomes the file's host function.
+    pub fn write_cuda(
+        self,
+        program: Option<&warpsmith_host::Program>,
+        options: &Options,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<String> {
+        ptx::check(&self, options.threads, warnings)?;
+        cuda::write(self, program, warnings)
     }
 }

@@ -21,6 +21,9 @@ pub use warpsmith_opt::{Dump, Level, pass_names};
 /// How many bytes all inputs may have together.
 pub const MAX_INPUT_BYTES: usize = Sources::MAX_BYTES;
 
+/// The passes that would only make C++ harder to read, since its compiler does the same.
+const LEFT_TO_NVCC: [&str; 3] = ["unroll-partly", "step-pointers", "recompute"];
+
 /// LLVM IR, as text or bitcode.
 #[derive(Clone, Copy, Debug)]
 pub struct Input<'a> {
@@ -33,7 +36,7 @@ pub struct Input<'a> {
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Its `fold` is not read; it follows from the level.
+    /// Its `fold` and `keep_names` are not read; they follow from the level and the product.
     pub read: warpsmith_llvm::Options,
     /// Its `verify_each`, `time_passes` and `threads` cover the other stages too.
     pub optimize: warpsmith_opt::Options,
@@ -57,6 +60,8 @@ pub enum Libdevice {
 pub enum Product {
     #[default]
     Ptx,
+    /// CUDA C++.
+    Cuda,
     /// Our own IR, as the optimizer leaves it.
     Ir,
     /// No text: the inputs are only read and linked.
@@ -97,7 +102,8 @@ impl Options {
     }
 
     fn reading(&self) -> warpsmith_llvm::Options {
-        warpsmith_llvm::Options { fold: self.optimize.level > Level::Minimal, ..self.read.clone() }
+        let (fold, keep_names) = (self.optimize.level > Level::Minimal, self.product == Product::Cuda);
+        warpsmith_llvm::Options { fold, keep_names, ..self.read.clone() }
     }
 
     /// What they mean for generated kernels. Where they leave something open, it is as nvcc has it.
@@ -171,21 +177,28 @@ impl Pipeline<'_> {
     /// Optimizes a linked module, and writes the product.
     fn finish(mut self, mut module: Module, sources: &Sources<'_>) -> warpsmith_ir::Result<Output> {
         let Options { optimize, ptx_version, product, .. } = self.options;
+        let mut optimize = optimize.clone();
+        if *product == Product::Cuda {
+            optimize.disabled.extend(LEFT_TO_NVCC.map(String::from));
+        }
         let target = module.symbols.target;
         let mut dumps = Vec::new();
         if *product != Product::Nothing {
-            let report = guarded("optimize", self.first_name, || warpsmith_opt::optimize(&mut module, optimize))?;
+            let report = guarded("optimize", self.first_name, || warpsmith_opt::optimize(&mut module, &optimize))?;
             self.timings.extend(report.timings);
             dumps = report.dumps;
         }
         let text = match product {
             Product::Nothing => String::new(),
             Product::Ir => self.stage("write", |_| Ok(module.to_string()))?,
-            Product::Ptx => {
+            Product::Ptx | Product::Cuda => {
                 let (ptx_version, verify, threads) = (*ptx_version, optimize.verify_each, optimize.threads);
                 let options = &warpsmith_codegen::Options { ptx_version, verify, threads };
                 let legalized = self.stage("legalize", |_| warpsmith_codegen::legalize(module, options))?;
-                self.stage("write", |this| legalized.write_ptx(options, &mut this.warnings))?
+                self.stage("write", |this| match product {
+                    Product::Cuda => legalized.write_cuda(None, options, &mut this.warnings),
+                    _ => legalized.write_ptx(options, &mut this.warnings),
+                })?
             }
         };
         let warnings = self.warnings.iter().map(|warning| warning.render(sources)).collect();

@@ -3,13 +3,14 @@
 //! All of them stay at module scope, shared ones included, so every function can name every variable.
 
 use warpsmith_ir::{
-    Align, Diagnostic, EntitySet, Global, GlobalId, Handle, Initializer, Linkage, LiveSymbols, PtxVersion, Relocation,
-    Requirement, Result, Space, Symbol, Symbols,
+    Align, Diagnostic, Global, GlobalId, Handle, Initializer, Linkage, LiveSymbols, PtxVersion, Relocation,
+    Requirement, Result, Space, Symbol,
 };
 
 use super::Context;
 use super::signature::linkage;
 use super::text::{IntType, Offset, Text, put};
+use crate::symbols::{contents, dependency_order};
 
 const ELEMENTS_PER_LINE: usize = 16;
 
@@ -51,38 +52,6 @@ pub fn write(
         put!(*text, ";\n");
     }
     Ok(())
-}
-
-/// The live variables in postorder, and those that are named before their definition is complete.
-fn dependency_order(symbols: &Symbols, live: &LiveSymbols) -> (Vec<GlobalId>, EntitySet<GlobalId>) {
-    let (mut order, mut path) = (Vec::new(), Vec::new());
-    let (mut seen, mut done, mut in_cycles) = (EntitySet::new(), EntitySet::new(), EntitySet::new());
-    let enter = |id: GlobalId| (id, symbols.globals[id].initializer.relocations().iter());
-    for root in live.globals.iter() {
-        if seen.insert(root) {
-            path.push(enter(root));
-        }
-        while let Some((id, relocations)) = path.last_mut() {
-            match relocations.next().map(|relocation| relocation.target) {
-                Some(Symbol::Global(target)) if seen.insert(target) => path.push(enter(target)),
-                Some(Symbol::Global(target)) if !done.contains(target) => _ = in_cycles.insert(target),
-                Some(_) => {}
-                None => {
-                    done.insert(*id);
-                    order.push(*id);
-                    path.pop();
-                }
-            }
-        }
-    }
-    (order, in_cycles)
-}
-
-/// The initializer, unless it is all zeros, which is PTX's default.
-fn contents(global: &Global) -> Option<(&[u8], &[Relocation])> {
-    let Initializer::Data { bytes, relocations } = &global.initializer else { return None };
-    (global.handle.is_none() && (!relocations.is_empty() || bytes.iter().any(|&byte| byte != 0)))
-        .then_some((bytes, relocations))
 }
 
 /// Wide elements make short text. An address is one element of eight bytes, or else is spelled byte by byte.

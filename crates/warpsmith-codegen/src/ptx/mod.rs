@@ -39,11 +39,26 @@ impl Context<'_> {
 }
 
 pub fn write(legalized: &Legalized, threads: usize, warnings: &mut Vec<Diagnostic>) -> Result<String> {
+    write_named(legalized, &Names::new(&legalized.module.symbols, &legalized.live, warnings)?, threads, warnings)
+}
+
+/// The errors and warnings of [`write`], but for those about the names that symbols get in PTX.
+pub fn check(legalized: &Legalized, threads: usize, warnings: &mut Vec<Diagnostic>) -> Result<()> {
+    let names = Names::new(&legalized.module.symbols, &legalized.live, &mut Vec::new())?;
+    write_named(legalized, &names, threads, warnings).map(drop)
+}
+
+fn write_named(
+    legalized: &Legalized,
+    names: &Names<'_>,
+    threads: usize,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<String> {
     let Legalized { module, live, machine } = legalized;
     let symbols = &module.symbols;
     let module_asm: String = symbols.module_asm.iter().flat_map(|(lines, _)| [lines, "\n"]).collect();
     let in_assembly = &user_assembly::declared_names(&module_asm).collect();
-    let context = Context { symbols, names: &Names::new(symbols, live, warnings)?, machine: *machine, in_assembly };
+    let context = Context { symbols, names, machine: *machine, in_assembly };
 
     let mut bodies: Vec<(FuncId, &Function)> = module.defined_functions().collect();
     let size = |body: &(FuncId, &Function)| body.1.inst_count();

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{Diagnostic, EntityRef, Initializer, Linkage, LiveSymbols, Result, Space, Span, Symbol, Symbols};
+use warpsmith_ir::{Diagnostic, EntityRef, LiveSymbols, Result, Symbol, Symbols};
 
 use super::text::Local;
+use crate::symbols::{Audience, describe};
 
 /// Words of the lexer of `ptxas`, and the one variable that it declares by itself.
 const RESERVED: [&str; 4] = ["WARP_SZ", "function_name", "inlined_at", "A7"];
@@ -13,16 +14,6 @@ const RESERVED: [&str; 4] = ["WARP_SZ", "function_name", "inlined_at", "A7"];
 pub struct Names<'a> {
     functions: Vec<Cow<'a, str>>,
     globals: Vec<Cow<'a, str>>,
-}
-
-/// Who looks a symbol up by its name. When two want one name, the earlier kind keeps it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Audience {
-    Host,
-    /// The host could, but was not promised that it can.
-    InternalKernel,
-    Linker,
-    Nobody,
 }
 
 impl<'a> Names<'a> {
@@ -82,26 +73,6 @@ impl<'a> Names<'a> {
         match symbol {
             Symbol::Function(function) => &mut self.functions[function.index()],
             Symbol::Global(global) => &mut self.globals[global.index()],
-        }
-    }
-}
-
-fn describe(symbols: &Symbols, symbol: Symbol) -> (Audience, Span) {
-    let by_linkage = |linkage| if linkage == Linkage::Internal { Audience::Nobody } else { Audience::Linker };
-    match symbol {
-        Symbol::Function(function) => {
-            let decl = &symbols.functions[function];
-            let audience = match (decl.kernel, decl.linkage) {
-                (Some(_), Linkage::Internal) => Audience::InternalKernel,
-                (Some(_), _) => Audience::Host,
-                (None, linkage) => by_linkage(linkage),
-            };
-            (audience, decl.span)
-        }
-        Symbol::Global(global) => {
-            let global = &symbols.globals[global];
-            let is_dynamic_shared = global.space == Space::Shared && global.initializer == Initializer::External;
-            (if is_dynamic_shared { Audience::Nobody } else { by_linkage(global.linkage) }, global.span)
         }
     }
 }

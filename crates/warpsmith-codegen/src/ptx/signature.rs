@@ -1,22 +1,16 @@
 //! Prints a [`Layout`]: as a function's header, as a prototype, or as the parameters of a call.
 
 use warpsmith_ir::{
-    Align, Diagnostic, FuncId, FunctionDecl, Kernel, Linkage, PtxVersion, Requirement, Result, Space, Symbol, Symbols,
-    Type,
+    Align, Diagnostic, FuncId, FunctionDecl, Kernel, Linkage, PtxVersion, Requirement, Result, Space, Symbol, Type,
 };
 
 use super::Context;
 use super::text::{IntType, Local, Name, Text, put};
 use crate::Machine;
-use crate::abi::{Convention, Layout, Parameter};
+use crate::abi::{Layout, Parameter, layout_of};
 
 const MAX_KERNEL_PARAM_BYTES: u64 = 32_764;
 const MAX_KERNEL_PARAM_BYTES_BEFORE_PTX_8_1: u64 = 4352;
-
-pub fn layout_of(symbols: &Symbols, id: FuncId) -> Layout<'_> {
-    let convention = if symbols.functions[id].kernel.is_some() { Convention::Kernel } else { Convention::Device };
-    Layout::new(symbols.signature_of(id), convention, symbols.widths)
-}
 
 /// All that a function's declaration and its definition have in common.
 pub fn write_header(

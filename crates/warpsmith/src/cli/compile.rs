@@ -48,7 +48,7 @@ enum Emit {
     Ir,
     #[value(help = "machine code, through ptxas")]
     Cubin,
-    #[value(hide = true)]
+    #[value(help = "CUDA C++ for nvcc or NVRTC")]
     Cuda,
 }
 
@@ -116,9 +116,6 @@ fn parse_level(digit: &str) -> std::result::Result<Level, &'static str> {
 impl Compile {
     pub fn execute(self) -> Result {
         let files = InputFile::read_all(&self.inputs)?;
-        if self.emit == Emit::Cuda {
-            return Err(Failure::usage("`--emit cuda` is not supported; choose ptx, ir or cubin"));
-        }
         if !self.fusion_arguments.is_empty() {
             return Err(Failure::usage("`compile` takes `--arg` only for fusions, which are not supported"));
         }
@@ -126,7 +123,11 @@ impl Compile {
             return Err(Failure::usage("a cubin is not text; name a file with `-o`"));
         }
         output::spare_inputs(&self.output, &self.inputs)?;
-        let product = if self.emit == Emit::Ir { Product::Ir } else { Product::Ptx };
+        let product = match self.emit {
+            Emit::Ir => Product::Ir,
+            Emit::Cuda => Product::Cuda,
+            Emit::Ptx | Emit::Cubin => Product::Ptx,
+        };
         let compiled = self.flags.compile(&files, product, Target::SM_75)?;
         let bytes = if self.emit == Emit::Cubin { assemble(&compiled)? } else { compiled.text.into_bytes() };
         output::write(&self.output, &bytes)

@@ -134,7 +134,6 @@ fn unsupported_features_say_so(folder: &Folder) {
     folder.fails("compile graph.sdfg", 1, &["SDFGs are not supported"]);
     folder.fails("run graph.sdfgz.zip --set N=4", 1, &["SDFGs", "not supported"]);
     folder.fails("compile fusion.py --arg x.npy", 1, &["fusions are not supported"]);
-    folder.fails("compile saxpy.ll --emit cuda", 2, &["`--emit cuda` is not supported"]);
     folder.fails("run hello.ll --grid 1 --block 1 --sanitize --device gpu", 2, &["needs the simulator"]);
 }
 

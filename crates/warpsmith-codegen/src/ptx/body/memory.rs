@@ -5,10 +5,9 @@ use warpsmith_ir::{Access, Align, Diagnostic, Inst, Op, Ordering, Requirement, R
 use super::plan::split_address;
 use super::text::{Class, IntType, Local, Name, Operand, put};
 use super::{ToOperand, Writer};
+use crate::abi::ALLOCA_UNIT;
 use crate::opcode::{self, Qualifiers};
 
-/// The size of a dynamic allocation is a multiple of this, which keeps the stack aligned for later calls.
-const ALLOCA_UNIT: i64 = 8;
 const MAX_STACK_ALIGN: u64 = 1 << 23;
 
 impl<'a> Writer<'a> {

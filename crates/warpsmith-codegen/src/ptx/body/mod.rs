@@ -31,7 +31,7 @@ use warpsmith_ir::{
 use super::text::{self, Class, Local, Name, Operand, Register, Text, put};
 use super::{Context, signature};
 use crate::Machine;
-use crate::abi::Parameter;
+use crate::abi::{Parameter, layout_of};
 use plan::Plan;
 
 /// The text of some functions, and what the rest of the module must provide for them.
@@ -57,7 +57,7 @@ pub fn write(context: Context<'_>, id: FuncId, func: &Function, output: &mut Out
     }
     put!(output.text, "\n{\n");
 
-    let (plan, layout) = (Plan::new(func, context.symbols), signature::layout_of(context.symbols, id));
+    let (plan, layout) = (Plan::new(func, context.symbols), layout_of(context.symbols, id));
     let mut writer = Writer {
         context,
         id,

@@ -7,6 +7,7 @@ use warpsmith_ir::analysis::{Cfg, Dominators, Loops};
 use warpsmith_ir::{Block, Def, EntityRef, Function, Input, Inst, Op, Space, Symbols, Type, Value};
 
 use super::text::Class;
+use crate::symbols::is_removable;
 
 /// Longer chains are the optimizer's to shorten. The bound keeps the time linear when it has not run.
 const MAX_FOLDED_OFFSETS: usize = 8;
@@ -279,14 +280,6 @@ fn block_order(func: &Function) -> Vec<Block> {
         order.extract_if(.., |block| func.op(func.terminator(*block)) == Op::Unreachable).collect();
     order.extend(dead_ends);
     order
-}
-
-fn is_removable(func: &Function, symbols: &Symbols, inst: Inst) -> bool {
-    match func.op(inst) {
-        Op::Load(access) => access.is_plain(),
-        Op::Asm(asm) => symbols.asms[asm].effects.is_removable(),
-        op => op.is_pure(),
-    }
 }
 
 /// Whether the result is the argument's register under another type.

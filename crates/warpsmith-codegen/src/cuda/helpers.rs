@@ -1,0 +1,134 @@
+//! The small functions that the file defines for itself. Each is written only if something uses it.
+
+use rustc_hash::FxHashMap;
+use warpsmith_ir::{FuncId, Linkage, Symbols};
+
+use super::names::Namer;
+
+/// Stands for the helper's own name in its definition, since a kernel may have taken the one that it wishes for.
+pub const OWN_NAME: &str = "\u{1}";
+
+pub struct Helper {
+    pub name: &'static str,
+    /// With `$` for [`OWN_NAME`].
+    pub definition: &'static str,
+}
+
+pub const LOAD: Helper = Helper {
+    name: "load",
+    definition: "\
+// Reads `((T*)p)[index]`, whatever type the memory was written with.
+template <class T> __device__ __forceinline__ T $(const char* p, i64 index = 0)
+{
+    T value;
+    memcpy(&value, __builtin_assume_aligned(p + (i64)(index * sizeof(T)), alignof(T)), sizeof(T));
+    return value;
+}
+",
+};
+
+pub const LOAD_READ_ONLY: Helper = Helper {
+    name: "load_read_only",
+    definition: "\
+// Reads `((T*)p)[index]` from global memory that nothing writes while the kernel runs.
+template <class T> __device__ __forceinline__ T $(const char* p, i64 index = 0)
+{
+    return __ldg((const T*)(p + (i64)(index * sizeof(T))));
+}
+",
+};
+
+pub const STORE: Helper = Helper {
+    name: "store",
+    definition: "\
+// Writes `*(T*)p` or `((T*)p)[index]`, whatever type the memory is read with.
+template <class T> __device__ __forceinline__ void $(char* p, T value)
+{
+    memcpy(__builtin_assume_aligned(p, alignof(T)), &value, sizeof(T));
+}
+
+template <class T> __device__ __forceinline__ void $(char* p, i64 index, T value)
+{
+    $<T>(p + (i64)(index * sizeof(T)), value);
+}
+",
+};
+
+pub const BYTES: Helper = Helper {
+    name: "Bytes",
+    definition: "\
+// An aggregate that is passed by value.
+template <int Size, int Align> struct alignas(Align) $ {
+    char data[Size];
+
+    template <class T, int Count = sizeof(T)> __device__ __forceinline__ T get(int offset) const
+    {
+        T value = {};
+        memcpy(&value, data + offset, Count);
+        return value;
+    }
+
+    template <class T, int Count = sizeof(T)> __device__ __forceinline__ void set(int offset, T value)
+    {
+        memcpy(data + offset, &value, Count);
+    }
+};
+",
+};
+
+pub const END_THREAD: Helper = Helper {
+    name: "end_thread",
+    definition: "\
+[[noreturn]] __device__ __forceinline__ void $()
+{
+    asm volatile(\"exit;\");
+    __builtin_unreachable();
+}
+",
+};
+
+#[derive(Default)]
+pub struct Helpers {
+    /// By the wish and the definition.
+    names: FxHashMap<(String, String), String>,
+    fixed: FxHashMap<&'static str, String>,
+    pub text: String,
+}
+
+impl Helpers {
+    pub fn get(&mut self, helper: &Helper, namer: &mut Namer) -> String {
+        if !self.fixed.contains_key(helper.name) {
+            let name = self.define(helper.name, helper.definition.replace('$', OWN_NAME), namer);
+            self.fixed.insert(helper.name, name);
+        }
+        self.fixed[helper.name].clone()
+    }
+
+    /// The name of the function with this definition, in which [`OWN_NAME`] stands for it.
+    pub fn define(&mut self, wish: &str, definition: String, namer: &mut Namer) -> String {
+        let entry = self.names.entry((wish.into(), definition)).or_insert_with_key(|(_, definition)| {
+            let name = namer.global(wish, "helper");
+            self.text.extend(["\n", &definition.replace(OWN_NAME, &name)]);
+            name
+        });
+        entry.clone()
+    }
+}
+
+/// What must be declared for a function that the CUDA driver provides, and whose type the headers fix.
+pub fn runtime_function(symbols: &Symbols, id: FuncId) -> Option<&'static str> {
+    let decl = &symbols.functions[id];
+    match (&*decl.name, symbols.signature_of(id).params.len()) {
+        _ if decl.linkage == Linkage::Internal || decl.kernel.is_some() => None,
+        ("malloc" | "free", 1) => Some(""),
+        // The host has a `vprintf` of another type.
+        ("vprintf", 2) => Some(
+            "#pragma nv_diagnostic push\n#pragma nv_diag_suppress 338\n\
+             extern \"C\" __device__ int vprintf(const char*, void*);\n#pragma nv_diagnostic pop\n",
+        ),
+        ("__assertfail", 5) => Some(
+            "extern \"C\" __device__ void __assertfail(const char*, const char*, unsigned, const char*, size_t);\n",
+        ),
+        _ => None,
+    }
+}
