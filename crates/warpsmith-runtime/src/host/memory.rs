@@ -34,9 +34,14 @@ impl<'a> Memory<'a> {
         if region.capacity.is_none_or(|capacity| capacity < bytes) {
             let outgrown = region.capacity.take().map(|capacity| self.device.free(region.address).map(|()| capacity));
             let capacity = bytes.max(2 * outgrown.transpose()?.unwrap_or(0));
-            let address = self.device.allocate(capacity, name);
+            // An atomic update of a byte reaches its whole word.
+            let padding = if self.program.buffers[buffer].dtype.bytes() == 1 { capacity.wrapping_neg() % 4 } else { 0 };
+            let address = self.device.allocate(capacity.saturating_add(padding), name);
             region.address = address.map_err(|why| Error::Request(format!("cannot allocate `{name}`: {why}")))?;
             region.capacity = Some(capacity);
+            if padding > 0 {
+                self.device.fill(region.address + capacity, &[0], padding)?;
+            }
         }
         region.bytes = bytes;
         Ok(())
