@@ -33,7 +33,8 @@ impl Pointer {
 impl KernelBuilder<'_> {
     /// An array of each block's own, aligned for vectors. It starts undefined.
     pub fn shared_array(&self, name: &str, dtype: DType, length: u64) -> Pointer {
-        let size = length.max(1).saturating_mul(u64::from(dtype.bytes()));
+        // An atomic update of a byte reaches its whole word.
+        let size = length.max(1).saturating_mul(dtype.bytes().into()).saturating_add(3) & !3;
         let global = self.add_shared(identifier(name), size, Linkage::Internal, Initializer::Undefined);
         Pointer { address: self.func.borrow_mut().global_address(global, Space::Shared), dtype }
     }

@@ -20,7 +20,7 @@ use super::launcher::Launcher;
 use super::reduce::Contraction;
 use super::tensor::{Tensor, distance, iterations, loops, product};
 use super::{Library, MULTIPROCESSORS, accumulator_type};
-use crate::{Aliasing, BinaryOp, KernelBuilder, Pointer, Scalar, Scalars, Variable};
+use crate::{Aliasing, BinaryOp, KernelBuilder, Pointer, Scalar, Scalars, VECTOR_BYTES, Variable};
 
 /// The least depth that is worth blocks of its own, and the most parts that the depth is split into.
 const LEAST_SPLIT_DEPTH: i64 = 256;
@@ -68,7 +68,7 @@ trait Multiplier {
     fn share(&self, k: &KernelBuilder<'_>) -> Share;
 
     /// Adds to the sums of the thread's [`Share`].
-    fn multiply(&self, k: &KernelBuilder<'_>, slabs: [(Pointer, Layout); 2], sums: &[Variable]);
+    fn multiply(&self, k: &KernelBuilder<'_>, slabs: [(Pointer, Layout); 2], sums: &mut [Scalar]);
 }
 
 /// How much output there is to divide among blocks.
@@ -78,17 +78,21 @@ enum Scale {
     Tiny,
     /// Or unknown.
     Medium,
-    /// The largest tiles still fill the GPU.
+    /// The largest tiles still fill the GPU, and fetching them takes few registers.
     Large,
 }
 
 impl Scale {
-    fn of(output: &Tensor) -> Self {
+    fn of(factors: &[Tensor; 2], output: &Tensor) -> Self {
+        let has_whole_vectors = |factor: &Tensor| {
+            let whole = VECTOR_BYTES / factor.dtype.bytes();
+            (factor.rank() - 2..factor.rank()).any(|axis| factor.vector_length(axis, whole) == whole)
+        };
         let sides = output.shape[output.rank() - 2..].iter().map(Expr::as_int).collect::<Option<Vec<_>>>();
         let fills = || tile_count(output, [128, 128]).as_int().is_some_and(|tiles| tiles >= MULTIPROCESSORS);
         match sides.as_deref() {
             Some([..=32, ..=32]) => Self::Tiny,
-            Some([(128..), (128..)]) if fills() => Self::Large,
+            Some([(128..), (128..)]) if fills() && factors.iter().all(has_whole_vectors) => Self::Large,
             _ => Self::Medium,
         }
     }
@@ -154,7 +158,7 @@ impl Library<'_> {
     }
 
     fn multiply_matrices(&mut self, mut factors: [Tensor; 2], dtype: DType, epilogue: Epilogue) -> Result<()> {
-        let (scale, target) = (Scale::of(&epilogue.output), self.module.options().target);
+        let (scale, target) = (Scale::of(&factors, &epilogue.output), self.module.options().target);
         let types = factors.each_ref().map(|factor| factor.dtype);
         let multiplier: Box<dyn Multiplier> = match TensorCores::new(types, dtype, target, scale) {
             Some(tensor_cores) => Box::new(tensor_cores),
@@ -195,6 +199,8 @@ impl Library<'_> {
         let tensors: Vec<&Tensor> = factors.iter().chain(epilogue.tensors()).collect();
         let (tile, row_axis) = (multiplier.tile(), epilogue.output.rank() - 2);
         let k = Launcher::new(self.module, self.name, tile.threads, &tensors);
+        // Left to itself, `ptxas` may spill to fit one more block.
+        k.set_launch_bounds(tile.threads, Some(2));
         let bases = [0, 1].map(|side| k.base(["left", "right"][side], &factors[side], Aliasing::ReadOnly));
 
         let tiles = [0, 1].map(|side| factors[side].shape[row_axis].clone().div_ceil(i64::from(tile.sides[side])));
@@ -208,9 +214,9 @@ impl Library<'_> {
         });
 
         let share = multiplier.share(&k);
-        let sums: Vec<Variable> = (0..share.rows.len() * share.columns.len())
-            .map(|_| k.named_variable("sum", k.variable(k.zero(dtype))))
-            .collect();
+        let new_sum = |_| k.named_variable("sum", k.variable(k.zero(dtype)));
+        let variables: Vec<Variable> = (0..share.rows.len() * share.columns.len()).map(new_sum).collect();
+        let sums = || -> Scalars { variables.iter().map(|&sum| k.get(sum)).collect() };
         // One turn more than there are slabs: the first only fetches, and the last fetches nothing.
         let depth = &factors[0].shape[row_axis + 1];
         let turns = k.pass("turns", DType::I32, &(depth.clone().div_ceil(i64::from(tile.depth)) + 1));
@@ -220,13 +226,13 @@ impl Library<'_> {
             let remaining = k.convert(k.min(k.sub(k.size("depth", depth), start), tile.depth), DType::I32);
             let pending = stages.each_ref().map(|stage| stage.fetch(&k, start, remaining, fetched));
             k.if_then(k.gt(turn, 0), || {
-                multiplier.multiply(&k, stages.each_ref().map(|stage| stage.slab(&k, k.xor(fetched, 1))), &sums);
+                let mut sums = sums();
+                multiplier.multiply(&k, stages.each_ref().map(|stage| stage.slab(&k, k.xor(fetched, 1))), &mut sums);
+                variables.iter().zip(sums).for_each(|(&variable, sum)| k.set(variable, sum));
             });
-            pending.into_iter().for_each(|pending| pending.complete(&k));
-            k.barrier();
+            stage::complete(&k, pending);
         });
-        let sums: Scalars = sums.into_iter().map(|sum| k.get(sum)).collect();
-        store_share(&k, epilogue, &offsets[2..], (tile, corner), &share, &sums);
+        store_share(&k, epilogue, &offsets[2..], (tile, corner), &share, &sums());
         let [rows, columns] = tiles;
         k.finish(iterations(&batches) * rows * columns)
     }

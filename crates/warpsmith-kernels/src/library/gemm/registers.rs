@@ -4,7 +4,7 @@ use warpsmith_host::DType;
 
 use super::stage::Layout;
 use super::{Multiplier, Scale, Share, Tile};
-use crate::{KernelBuilder, Pointer, Scalar, Scalars, VECTOR_BYTES, Variable};
+use crate::{KernelBuilder, Pointer, Scalar, Scalars, VECTOR_BYTES};
 
 pub(super) struct Registers {
     dtype: DType,
@@ -21,7 +21,7 @@ impl Registers {
         let (threads, each, depth) = match (dtype.bytes(), scale) {
             (16, _) => ([8, 16], [4, 2], 8),
             (_, Scale::Tiny) => ([8, 8], [4, 4], 8),
-            (4, Scale::Large) => ([16, 16], [8, 8], 8),
+            (4, Scale::Large) => ([8, 16], [8, 8], 16),
             (4, _) => ([8, 16], [8, 4], 16),
             _ => ([8, 16], [8, 4], 8),
         };
@@ -51,27 +51,24 @@ impl Multiplier for Registers {
     }
 
     fn layout(&self, side: usize, _: bool) -> Layout {
-        Layout::padded(self.dtype, [self.tile().sides[side], self.depth], false)
+        Layout::padded(self.dtype, [self.tile().sides[side], self.depth], false, self.vector())
     }
 
     fn share(&self, k: &KernelBuilder<'_>) -> Share {
         Share { origin: self.origin(k), rows: self.offsets(0), columns: self.offsets(1), run: self.vector() }
     }
 
-    fn multiply(&self, k: &KernelBuilder<'_>, slabs: [(Pointer, Layout); 2], sums: &[Variable]) {
-        let (origin, vector) = (self.origin(k), self.vector() as usize);
-        k.for_range(0, self.depth, 1, |depth| {
+    fn multiply(&self, k: &KernelBuilder<'_>, slabs: [(Pointer, Layout); 2], sums: &mut [Scalar]) {
+        let (origin, offsets, vector) = (self.origin(k), [0, 1].map(|side| self.offsets(side)), self.vector() as usize);
+        let firsts = [0, 1].map(|side| k.offset(slabs[side].0, origin[side]));
+        for depth in 0..self.depth {
             let [rows, columns] = [0, 1].map(|side| -> Scalars {
-                let (slab, layout) = slabs[side];
-                let first = layout.at(k, slab, origin[side], depth);
-                let vectors = self.offsets(side).into_iter().step_by(vector);
-                vectors.flat_map(|offset| k.load_vector(k.offset(first, offset), vector)).collect()
+                let vectors = offsets[side].iter().step_by(vector);
+                vectors.flat_map(|&row| k.load_vector(slabs[side].1.at(k, firsts[side], row, depth), vector)).collect()
             });
-            for (&x, sums) in rows.iter().zip(sums.chunks(columns.len())) {
-                for (&y, &sum) in columns.iter().zip(sums) {
-                    k.set(sum, k.mul_add(x, y, k.get(sum)));
-                }
+            for (&x, sums) in rows.iter().zip(sums.chunks_mut(columns.len())) {
+                columns.iter().zip(sums).for_each(|(&y, sum)| *sum = k.mul_add(x, y, *sum));
             }
-        });
+        }
     }
 }

@@ -16,9 +16,9 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// For a slab of `extents`, a row and a depth. The padding keeps vectors aligned, and spreads lines over the banks.
-    pub fn padded(dtype: DType, extents: [u32; 2], depth_is_minor: bool) -> Self {
-        let pitch = extents[usize::from(depth_is_minor)] + VECTOR_BYTES / dtype.bytes();
+    /// For a slab of `extents`, a row and a depth. Padding spreads its lines over the banks.
+    pub fn padded(dtype: DType, extents: [u32; 2], depth_is_minor: bool, padding: u32) -> Self {
+        let pitch = extents[usize::from(depth_is_minor)] + padding;
         Self { dtype, strides: if depth_is_minor { [pitch, 1] } else { [1, pitch] } }
     }
 
@@ -139,12 +139,15 @@ impl Stage {
     }
 }
 
-impl Pending {
-    /// Other threads see the slab after a barrier.
-    pub fn complete(self, k: &KernelBuilder<'_>) {
-        match self {
-            Self::Copies => k.wait_for_copies(),
-            Self::Registers(loaded) => loaded.into_iter().for_each(|(to, values)| k.store_vector(to, &values)),
+/// Waits for the slabs that were fetched, and lets all threads see them.
+pub(super) fn complete(k: &KernelBuilder<'_>, fetches: [Pending; 2]) {
+    if fetches.iter().any(|fetch| matches!(fetch, Pending::Copies)) {
+        k.wait_for_copies();
+    }
+    for fetch in fetches {
+        if let Pending::Registers(loaded) = fetch {
+            loaded.into_iter().for_each(|(to, values)| k.store_vector(to, &values));
         }
     }
+    k.barrier();
 }

@@ -1,17 +1,16 @@
-//! Multiplies slabs of 16-bit floats with `mma.sync`, summing in `f32`.
+//! Multiplies slabs with `mma.sync`: 16-bit floats with sums in `f32`, and `f64`, which is as exact there as elsewhere.
 //!
-//! The layouts of the fragments are those of "Matrix Fragments for mma.m16n8k16" in the PTX manual.
+//! The layouts of the fragments are those of the PTX manual's "Matrix Fragments" for `m16n8k16` and `m16n8k4`.
 
 use warpsmith_host::DType;
-use warpsmith_ir::{Effects, Input, Requirement, Space, Spaces, Target, Type, Value};
+use warpsmith_ir::{Effects, Input, Requirement, Space, Spaces, Target, Type, Value, Values};
 
 use super::stage::Layout;
 use super::{Multiplier, Scale, Share, Tile};
-use crate::{Assembly, KernelBuilder, Pointer, Scalar, Variable, WARP_SIZE};
+use crate::{Assembly, KernelBuilder, Pointer, Scalar, WARP_SIZE};
 
-const DEPTH: u32 = 32;
-/// The side of the square that one `ldmatrix.x4` reads, as four matrices of 8 by 8.
-const SQUARE: u32 = 16;
+/// The rows of a fragment. Its registers alternate between the first eight and the others.
+const ROWS: u32 = 16;
 
 pub(super) struct TensorCores {
     dtype: DType,
@@ -24,13 +23,27 @@ pub(super) struct TensorCores {
 impl TensorCores {
     /// `None` unless the target has them for these factors and sums.
     pub fn new(factors: [DType; 2], sums: DType, target: Target, scale: Scale) -> Option<Self> {
-        let is_supported = factors == [DType::F16; 2] || factors == [DType::BF16; 2] && target.sm() >= 80;
+        let least_sm = match (factors, sums) {
+            ([DType::F16, DType::F16], DType::F32) => 75,
+            ([DType::BF16, DType::BF16], DType::F32) | ([DType::F64, DType::F64], DType::F64) => 80,
+            _ => return None,
+        };
         let (warps, each) = match scale {
             Scale::Tiny => ([2, 2], [16, 16]),
-            Scale::Medium => ([2, 2], [32, 32]),
-            Scale::Large => ([2, 4], [64, 32]),
+            // Without asynchronous copies, the slab in flight would leave too few registers.
+            Scale::Large if sums == DType::F32 && target.sm() >= 80 => ([2, 4], [64, 32]),
+            Scale::Medium | Scale::Large => ([2, 2], [32, 32]),
         };
-        (is_supported && sums == DType::F32).then_some(Self { dtype: factors[0], warps, each })
+        (target.sm() >= least_sm).then_some(Self { dtype: factors[0], warps, each })
+    }
+
+    fn is_double(&self) -> bool {
+        self.dtype == DType::F64
+    }
+
+    /// The depth of a fragment, and that of a slab.
+    fn depths(&self) -> (u32, u32) {
+        if self.is_double() { (4, 16) } else { (16, 32) }
     }
 
     /// The first row and column of this thread's warp, and the thread's lane.
@@ -40,47 +53,79 @@ impl TensorCores {
         ([k.index_mul(down, self.each[0]), k.index_mul(across, self.each[1])], lane)
     }
 
-    /// Adds the product of 16 rows and 8 columns, over a depth of 8 for each register of `right`.
-    fn mma(&self, k: &KernelBuilder<'_>, left: &[Value], right: &[Value], sums: [Variable; 4]) {
-        let name = if self.dtype == DType::F16 { "f16" } else { "bf16" };
-        let (depth, operands, requires) = match right.len() {
-            1 => (8, "{$4, $5}, {$6}, {$7, $8, $9, $10}", Requirement::since(75, 65)),
-            _ => (16, "{$4, $5, $6, $7}, {$8, $9}, {$10, $11, $12, $13}", Requirement::since(80, 70)),
-        };
-        let text =
-            &format!("mma.sync.aligned.m16n8k{depth}.row.col.f32.{name}.{name}.f32 {{$0, $1, $2, $3}}, {operands};");
-        let values = left.iter().chain(right).copied().chain(sums.map(|sum| k.get(sum).value));
-        let args: Vec<_> = values.map(|value| (value, Input::Register)).collect();
-        let results = k.assembly(Assembly { text, effects: Effects::COLLECTIVE, requires }, &args, &[Type::F32; 4]);
-        sums.into_iter().zip(results).for_each(|(sum, result)| k.set(sum, Scalar::from_parts(DType::F32, &[result])));
+    /// Where a lane reads in the fragment that starts at `first`.
+    fn lane_address(&self, k: &KernelBuilder<'_>, layout: Layout, first: Pointer, lane: Scalar) -> Pointer {
+        if self.is_double() {
+            let (row, depth) = k.index_div_rem(lane, 4);
+            return layout.at(k, first, row, depth);
+        }
+        // Each run of eight lanes gives `ldmatrix` the lines of one matrix of 8 by 8.
+        let (matrix, line) = k.index_div_rem(lane, 8);
+        let (far, low) = k.index_div_rem(matrix, 2);
+        let matrix = layout.at(k, first, k.index_mul(low, 8), k.index_mul(far, 8));
+        k.offset(matrix, k.index_mul(line, layout.strides[0].max(layout.strides[1])))
     }
-}
 
-/// The quarters of a square: both halves of its rows at the first half of its depth, and then at the second.
-fn load_square(k: &KernelBuilder<'_>, layout: Layout, line: Pointer) -> [Value; 4] {
-    let transpose = if layout.strides[1] == 1 { "" } else { ".trans" };
-    let assembly = Assembly {
-        text: &format!("ldmatrix.sync.aligned.m8n8.x4{transpose}.shared.b16 {{$0, $1, $2, $3}}, $4;"),
-        effects: Effects::load(Space::Shared).and(Effects::COLLECTIVE),
-        requires: Requirement::since(75, 65),
-    };
-    let quarters = k.assembly(assembly, &[(line.address, Input::Address(Spaces::NONE))], &[Type::I32; 4]);
-    std::array::from_fn(|index| quarters.get(index))
+    fn load_fragment(&self, k: &KernelBuilder<'_>, layout: Layout, address: Pointer) -> Values {
+        if self.is_double() {
+            return [0, ROWS / 2].into_iter().map(|row| k.load(layout.at(k, address, row, 0)).value).collect();
+        }
+        let transpose = if layout.strides[1] == 1 { "" } else { ".trans" };
+        let assembly = Assembly {
+            text: &format!("ldmatrix.sync.aligned.m8n8.x4{transpose}.shared.b16 {{$0, $1, $2, $3}}, $4;"),
+            effects: Effects::load(Space::Shared).and(Effects::COLLECTIVE),
+            requires: Requirement::since(75, 65),
+        };
+        k.assembly(assembly, &[(address.address, Input::Address(Spaces::NONE))], &[Type::I32; 4]).collect()
+    }
+
+    /// Adds the product of a fragment and half of another. The first GPUs with each type need two instructions for it.
+    fn add_product(&self, k: &KernelBuilder<'_>, left: &[Value], right: &[Value], sums: &mut [Scalar; 4]) {
+        match (self.is_double(), k.target().sm()) {
+            (false, 80..) => self.mma(k, ("m16n8k16", Requirement::since(80, 70)), left, right, sums),
+            (true, 90..) => self.mma(k, ("m16n8k4", Requirement::since(90, 78)), left, right, sums),
+            (false, _) => (left.chunks(2).zip(right.chunks(1)))
+                .for_each(|(left, right)| self.mma(k, ("m16n8k8", Requirement::since(75, 65)), left, right, sums)),
+            (true, _) => (left.chunks(1).zip(sums.chunks_mut(2)))
+                .for_each(|(left, sums)| self.mma(k, ("m8n8k4", Requirement::since(80, 70)), left, right, sums)),
+        }
+    }
+
+    fn mma(
+        &self,
+        k: &KernelBuilder<'_>,
+        shape: (&str, Requirement),
+        left: &[Value],
+        right: &[Value],
+        sums: &mut [Scalar],
+    ) {
+        let (types, ty) = match self.dtype {
+            DType::F16 => ("f32.f16.f16.f32", Type::F32),
+            DType::BF16 => ("f32.bf16.bf16.f32", Type::F32),
+            _ => ("f64.f64.f64.f64", Type::F64),
+        };
+        let mut holes = (0..).map(|number| format!("${number}"));
+        let lists = [sums.len(), left.len(), right.len(), sums.len()];
+        let lists = lists.map(|length| Vec::from_iter(holes.by_ref().take(length)).join(", ")).join("}, {");
+        let text = &format!("mma.sync.aligned.{}.row.col.{types} {{{lists}}};", shape.0);
+        let values = left.iter().chain(right).chain(sums.iter().map(|sum| &sum.value));
+        let args: Vec<_> = values.map(|&value| (value, Input::Register)).collect();
+        let assembly = Assembly { text, effects: Effects::COLLECTIVE, requires: shape.1 };
+        let results = k.assembly(assembly, &args, &[ty; 4][..sums.len()]);
+        sums.iter_mut().zip(results).for_each(|(sum, result)| *sum = Scalar::from_parts(sum.dtype, &[result]));
+    }
 }
 
 impl Multiplier for TensorCores {
     fn tile(&self) -> Tile {
-        let Self { warps, each, .. } = *self;
-        Tile {
-            sides: [0, 1].map(|side| warps[side] * each[side]),
-            depth: DEPTH,
-            threads: warps[0] * warps[1] * WARP_SIZE,
-        }
+        let (warps, each, (_, depth)) = (self.warps, self.each, self.depths());
+        Tile { sides: [0, 1].map(|side| warps[side] * each[side]), depth, threads: warps[0] * warps[1] * WARP_SIZE }
     }
 
-    /// `ldmatrix` can transpose, so a slab lies as its factor does.
+    /// A slab lies as its factor does. The padding is what the lanes that read at once take of each line.
     fn layout(&self, side: usize, depth_is_minor: bool) -> Layout {
-        Layout::padded(self.dtype, [self.tile().sides[side], DEPTH], depth_is_minor)
+        let (tile, padding) = (self.tile(), if self.is_double() { 4 } else { 8 });
+        Layout::padded(self.dtype, [tile.sides[side], tile.depth], depth_is_minor, padding)
     }
 
     fn share(&self, k: &KernelBuilder<'_>) -> Share {
@@ -94,31 +139,26 @@ impl Multiplier for TensorCores {
         }
     }
 
-    fn multiply(&self, k: &KernelBuilder<'_>, slabs: [(Pointer, Layout); 2], sums: &[Variable]) {
-        // Each run of eight lanes gives the addresses of one quarter's lines.
-        let (corner, lane) = self.place(k);
-        let (quarter, line) = k.index_div_rem(lane, 8);
-        let (far, low) = k.index_div_rem(quarter, 2);
-        let lines = [0, 1].map(|side| {
+    fn multiply(&self, k: &KernelBuilder<'_>, slabs: [(Pointer, Layout); 2], sums: &mut [Scalar]) {
+        let ((corner, lane), (step, depth)) = (self.place(k), self.depths());
+        let addresses = [0, 1].map(|side| {
             let (slab, layout) = slabs[side];
-            let quarter = layout.at(k, slab, k.index_mad(low, 8, corner[side]), k.index_mul(far, 8));
-            k.offset(quarter, k.index_mul(line, layout.strides[0].max(layout.strides[1])))
+            self.lane_address(k, layout, layout.at(k, slab, corner[side], 0), lane)
         });
         let width = self.each[1] as usize / 4;
-        for depth in (0..DEPTH).step_by(SQUARE as usize) {
-            let [left, right] = [0, 1].map(|side| -> Vec<[Value; 4]> {
-                let (layout, rows) = (slabs[side].1, (0..self.each[side]).step_by(SQUARE as usize));
-                rows.map(|row| load_square(k, layout, layout.at(k, lines[side], row, depth))).collect()
+        for depth in (0..depth).step_by(step as usize) {
+            let [left, right] = [0, 1].map(|side| -> Vec<Values> {
+                let (layout, rows) = (slabs[side].1, (0..self.each[side]).step_by(ROWS as usize));
+                rows.map(|row| self.load_fragment(k, layout, layout.at(k, addresses[side], row, depth))).collect()
             });
-            for (left, sums) in left.iter().zip(sums.chunks(2 * width)) {
-                let columns = right.iter().flat_map(|&[a, b, c, d]| [[a, c], [b, d]]);
-                for (index, right) in columns.enumerate() {
-                    let sums = [0, 1, width, width + 1].map(|offset| sums[2 * index + offset]);
-                    if k.target().sm() >= 80 {
-                        self.mma(k, left, &right, sums);
-                    } else {
-                        left.chunks(2).zip(right.chunks(1)).for_each(|(left, right)| self.mma(k, left, right, sums));
-                    }
+            let half = |fragment: &Values, half| fragment.iter().copied().skip(half).step_by(2).collect::<Values>();
+            let right: Vec<Values> = right.iter().flat_map(|fragment| [half(fragment, 0), half(fragment, 1)]).collect();
+            for (left, sums) in left.iter().zip(sums.chunks_mut(2 * width)) {
+                for (index, right) in right.iter().enumerate() {
+                    let places = [0, 1, width, width + 1].map(|offset| 2 * index + offset);
+                    let mut own = places.map(|place| sums[place]);
+                    self.add_product(k, left, right, &mut own);
+                    places.into_iter().zip(own).for_each(|(place, sum)| sums[place] = sum);
                 }
             }
         }
