@@ -3,6 +3,8 @@
 //! The library, the program and the libNVVM stand-in are thin layers over [`compile`]. This crate is internal to
 //! warpsmith and has no stable interface.
 
+mod language;
+mod program;
 mod text;
 pub mod toolkit;
 
@@ -11,6 +13,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fmt, fs};
 
+pub use language::Language;
+pub use program::{Host, InputShape};
 pub use text::decode_text;
 use warpsmith_ir::driver::guarded;
 use warpsmith_ir::{Diagnostic, Module, Sources};
@@ -24,10 +28,10 @@ pub const MAX_INPUT_BYTES: usize = Sources::MAX_BYTES;
 /// The passes that would only make C++ harder to read, since its compiler does the same.
 const LEFT_TO_NVCC: [&str; 3] = ["unroll-partly", "step-pointers", "recompute"];
 
-/// LLVM IR, as text or bitcode.
+/// The content of a file, in any [`Language`].
 #[derive(Clone, Copy, Debug)]
 pub struct Input<'a> {
-    /// For messages.
+    /// For messages, and for [`Language::of`].
     pub name: &'a str,
     pub bytes: &'a [u8],
     /// A library gives only what the other inputs lack.
@@ -44,6 +48,10 @@ pub struct Options {
     pub ptx_version: Option<PtxVersion>,
     pub libdevice: Libdevice,
     pub product: Product,
+    /// Makes it an error that a connector of an SDFG has another type than its data.
+    pub deny_conversions: bool,
+    /// The first inputs of a fusion, which is scheduled for their sizes.
+    pub input_shapes: Vec<InputShape>,
 }
 
 /// Where `__nv_` functions come from if no input defines them.
@@ -72,6 +80,8 @@ pub enum Product {
 pub struct Output {
     pub text: String,
     pub target: Target,
+    /// For an SDFG or a fusion.
+    pub host: Option<Host>,
     /// Each as a user sees it.
     pub warnings: Vec<String>,
     /// Each stage and pass, if [`warpsmith_opt::Options::time_passes`] is set.
@@ -131,23 +141,50 @@ pub fn level_of(digit: &str) -> Option<Level> {
     }
 }
 
-/// Links the inputs and compiles them. A panic in any stage comes back as an internal error.
+/// Compiles one SDFG, one fusion, or any number of LLVM modules. A panic in any stage comes back as an internal error.
 pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error> {
+    let mut languages = inputs.iter().map(|input| (input, Language::of(input.name, input.bytes)));
+    let Some((input, language)) = languages.find(|(_, language)| *language != Language::Llvm) else {
+        return compile_llvm(inputs, options);
+    };
     let mut sources = Sources::default();
-    let first_name = inputs.first().map_or("no input", |input| input.name);
-    let outcome = add_sources(inputs, &mut sources).and_then(|modules| {
-        Pipeline { options, first_name, warnings: Vec::new(), timings: Vec::new() }.run(&sources, modules)
+    let refuse = |help| Err(Diagnostic::error(format!("`{}` is {language}, not LLVM IR", input.name)).help(help));
+    let opened = match language {
+        Language::Sdfg if inputs.len() == 1 => program::open_sdfg(input, &mut sources),
+        Language::Fusion if inputs.len() == 1 => program::open_fusion(input, &mut sources),
+        Language::Ptx => refuse("PTX can only be run, and only as the one input"),
+        _ => refuse("only LLVM IR can be linked; compile this input alone"),
+    };
+    let outcome = opened.and_then(|read| {
+        let mut pipeline = Pipeline::new(options, input.name);
+        let source = &sources.iter().as_slice()[0];
+        let (module, host) = pipeline.stage("read", |this| read(source, options, &mut this.warnings))?;
+        let module = pipeline.stage("link", |this| this.link_generated(module))?;
+        pipeline.finish(module, Some(host), &sources)
     });
-    outcome.map_err(|error| Error { report: error.render(&sources), message: error.message })
+    rendered(outcome, &sources)
+}
+
+/// As [`compile`], for inputs that are LLVM IR whatever their names.
+pub fn compile_llvm(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error> {
+    let mut sources = Sources::default();
+    let mut pipeline = Pipeline::new(options, inputs.first().map_or("no input", |input| input.name));
+    let outcome = add_sources(inputs, &mut sources).and_then(|modules| {
+        let module = pipeline.stage("read", |this| this.read(&sources, modules))?;
+        pipeline.finish(module, None, &sources)
+    });
+    rendered(outcome, &sources)
 }
 
 /// Compiles a module that was built with [`Options::generating`], and has no text of its own.
 pub fn compile_generated(module: Module, options: &Options) -> Result<Output, Error> {
-    let sources = Sources::default();
-    let mut pipeline = Pipeline { options, first_name: "the module", warnings: Vec::new(), timings: Vec::new() };
+    let (sources, mut pipeline) = (Sources::default(), Pipeline::new(options, "the module"));
     let linked = pipeline.stage("link", |this| this.link_generated(module));
-    let outcome = linked.and_then(|module| pipeline.finish(module, &sources));
-    outcome.map_err(|error| Error { report: error.render(&sources), message: error.message })
+    rendered(linked.and_then(|module| pipeline.finish(module, None, &sources)), &sources)
+}
+
+fn rendered(outcome: warpsmith_ir::Result<Output>, sources: &Sources<'_>) -> Result<Output, Error> {
+    outcome.map_err(|error| Error { report: error.render(sources), message: error.message })
 }
 
 /// Adds the modules and then the libraries, and returns the number of modules.
@@ -168,14 +205,13 @@ struct Pipeline<'a> {
     timings: Vec<(&'static str, Duration)>,
 }
 
-impl Pipeline<'_> {
-    fn run(mut self, sources: &Sources<'_>, modules: usize) -> warpsmith_ir::Result<Output> {
-        let module = self.stage("read", |this| this.read(sources, modules))?;
-        self.finish(module, sources)
+impl<'a> Pipeline<'a> {
+    fn new(options: &'a Options, first_name: &'a str) -> Self {
+        Self { options, first_name, warnings: Vec::new(), timings: Vec::new() }
     }
 
     /// Optimizes a linked module, and writes the product.
-    fn finish(mut self, mut module: Module, sources: &Sources<'_>) -> warpsmith_ir::Result<Output> {
+    fn finish(mut self, mut module: Module, host: Option<Host>, sources: &Sources<'_>) -> warpsmith_ir::Result<Output> {
         let Options { optimize, ptx_version, product, .. } = self.options;
         let mut optimize = optimize.clone();
         if *product == Product::Cuda {
@@ -190,19 +226,23 @@ impl Pipeline<'_> {
         }
         let text = match product {
             Product::Nothing => String::new(),
-            Product::Ir => self.stage("write", |_| Ok(module.to_string()))?,
+            Product::Ir => self.stage("write", |_| {
+                Ok(host.as_ref().map_or_else(|| module.to_string(), |host| format!("{module}\n{}", host.program)))
+            })?,
             Product::Ptx | Product::Cuda => {
                 let (ptx_version, verify, threads) = (*ptx_version, optimize.verify_each, optimize.threads);
                 let options = &warpsmith_codegen::Options { ptx_version, verify, threads };
                 let legalized = self.stage("legalize", |_| warpsmith_codegen::legalize(module, options))?;
                 self.stage("write", |this| match product {
-                    Product::Cuda => legalized.write_cuda(None, options, &mut this.warnings),
+                    Product::Cuda => {
+                        legalized.write_cuda(host.as_ref().map(|host| &host.program), options, &mut this.warnings)
+                    }
                     _ => legalized.write_ptx(options, &mut this.warnings),
                 })?
             }
         };
         let warnings = self.warnings.iter().map(|warning| warning.render(sources)).collect();
-        Ok(Output { text, target, warnings, timings: self.timings, dumps })
+        Ok(Output { text, target, host, warnings, timings: self.timings, dumps })
     }
 
     fn stage<T>(

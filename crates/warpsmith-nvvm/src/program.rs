@@ -55,7 +55,7 @@ impl Program {
         })?;
         let inputs =
             self.modules.iter().map(|Module { name, bytes, is_lazy }| Input { name, bytes, is_library: *is_lazy });
-        match warpsmith_driver::compile(&inputs.collect::<Vec<_>>(), &Options { product, ..options }) {
+        match warpsmith_driver::compile_llvm(&inputs.collect::<Vec<_>>(), &Options { product, ..options }) {
             Ok(output) => {
                 self.log.extend(output.warnings.iter().flat_map(|warning| [warning, "\n"]));
                 Ok(output.text)

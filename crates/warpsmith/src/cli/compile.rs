@@ -9,15 +9,16 @@ use std::{env, fs};
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
-use warpsmith_driver::{Level, Libdevice, Options, Output, Product, Target, level_of, pass_names, toolkit};
+use warpsmith_driver::{Language, Level, Libdevice, Options, Output, Product, Target, level_of, pass_names, toolkit};
 
 use super::failure::{Failure, Result};
 use super::input::InputFile;
 use super::output::{self, note};
+use super::value::Value;
 
 #[derive(Args)]
 pub struct Compile {
-    /// LLVM IR as text or bitcode; several inputs are linked, and - is standard input
+    /// An SDFG, a fusion, or modules of LLVM IR, which are linked; - is standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// Where to write; - is standard output
@@ -26,15 +27,13 @@ pub struct Compile {
     /// What to write
     #[arg(long, value_enum, default_value = "ptx")]
     emit: Emit,
-    #[arg(long = "arg", hide = true)]
-    fusion_arguments: Vec<String>,
     #[command(flatten)]
     flags: Flags,
 }
 
 #[derive(Args)]
 pub struct Check {
-    /// LLVM IR as text or bitcode; several inputs are linked, and - is standard input
+    /// An SDFG, a fusion, or modules of LLVM IR, which are linked; - is standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -82,8 +81,15 @@ pub struct Flags {
     /// The most threads to compile and simulate on [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
-    #[arg(long, hide = true)]
+    /// The next argument. For a kernel: i32:5, x.npy or {i32:4,x.npy}. For a fusion: 2.5, x.npy or a shape, [8,1024]
+    #[arg(long = "arg", value_name = "A", allow_negative_numbers = true, help_heading = None::<&str>)]
+    pub arguments: Vec<String>,
+    /// Refuse an SDFG in which a connector has another type than its data
+    #[arg(long)]
     deny_conversions: bool,
+    /// Print how a fusion is divided into kernels, and how each is scheduled
+    #[arg(long)]
+    explain: bool,
 
     /// Print the time of each stage and pass
     #[arg(long, help_heading = INSIDE)]
@@ -116,19 +122,17 @@ fn parse_level(digit: &str) -> std::result::Result<Level, &'static str> {
 impl Compile {
     pub fn execute(self) -> Result {
         let files = InputFile::read_all(&self.inputs)?;
-        if !self.fusion_arguments.is_empty() {
-            return Err(Failure::usage("`compile` takes `--arg` only for fusions, which are not supported"));
-        }
         if self.emit == Emit::Cubin && self.output.as_path() == "-" && io::stdout().is_terminal() {
             return Err(Failure::usage("a cubin is not text; name a file with `-o`"));
         }
-        output::spare_inputs(&self.output, &self.inputs)?;
+        let arrays = self.flags.arguments.iter().map(PathBuf::from).collect::<Vec<_>>();
+        output::spare_inputs(&self.output, self.inputs.iter().chain(&arrays))?;
         let product = match self.emit {
             Emit::Ir => Product::Ir,
             Emit::Cuda => Product::Cuda,
             Emit::Ptx | Emit::Cubin => Product::Ptx,
         };
-        let compiled = self.flags.compile(&files, product, Target::SM_75)?;
+        let compiled = self.flags.compile_only(&files, product)?;
         let bytes = if self.emit == Emit::Cubin { assemble(&compiled)? } else { compiled.text.into_bytes() };
         output::write(&self.output, &bytes)
     }
@@ -136,16 +140,35 @@ impl Compile {
 
 impl Check {
     pub fn execute(self) -> Result {
-        self.flags.compile(&InputFile::read_all(&self.inputs)?, Product::Ptx, Target::SM_75).map(drop)
+        self.flags.compile_only(&InputFile::read_all(&self.inputs)?, Product::Ptx).map(drop)
     }
 }
 
 impl Flags {
-    pub fn compile(&self, files: &[InputFile], product: Product, default_target: Target) -> Result<Output> {
-        if self.deny_conversions {
-            return Err(Failure::usage("`--deny-conversions` is for SDFGs, which are not supported"));
+    /// The values of `--arg`, which outside a kernel's launch are the inputs of a fusion.
+    pub fn fusion_inputs(&self, files: &[InputFile]) -> Result<Vec<Value>> {
+        match files[0].language {
+            Language::Fusion => self.arguments.iter().map(|text| Value::load(text)).collect(),
+            _ if self.arguments.is_empty() => Ok(Vec::new()),
+            Language::Sdfg => Err(Failure::usage("an SDFG takes no `--arg`; run it with `--set NAME=VALUE`")),
+            _ => Err(Failure::usage("`--arg` is for running a kernel, and for the sizes of a fusion")),
         }
-        let mut options = Options { product, ..Options::default() };
+    }
+
+    fn compile_only(&self, files: &[InputFile], product: Product) -> Result<Output> {
+        self.compile(files, &self.fusion_inputs(files)?, product, Target::SM_75)
+    }
+
+    pub fn compile(
+        &self,
+        files: &[InputFile],
+        fusion_inputs: &[Value],
+        product: Product,
+        default_target: Target,
+    ) -> Result<Output> {
+        let (deny_conversions, input_shapes) =
+            (self.deny_conversions, fusion_inputs.iter().map(Value::shape).collect());
+        let mut options = Options { product, deny_conversions, input_shapes, ..Options::default() };
         if let Some(path) = &self.libdevice {
             fs::metadata(path).map_err(Failure::cannot("read", path))?;
             options.libdevice = Libdevice::File(path.clone());
@@ -166,13 +189,17 @@ impl Flags {
         optimize.threads = self.threads.map_or(0, NonZeroUsize::get);
         optimize.verify_each = self.verify_each;
         optimize.time_passes = self.time_passes;
-        compile_and_report(files, &options, self.repeat)
+        let output = compile_and_report(files, &options, self.repeat)?;
+        if let Some(host) = output.host.as_ref().filter(|_| self.explain) {
+            note(host.explanation.trim_end());
+        }
+        Ok(output)
     }
 }
 
 /// Compiles from the bytes `times` times, and prints warnings, dumps and mean timings once.
 pub fn compile_and_report(files: &[InputFile], options: &Options, times: NonZeroU32) -> Result<Output> {
-    let inputs: Vec<_> = files.iter().map(InputFile::as_llvm).collect::<Result<_>>()?;
+    let inputs: Vec<_> = files.iter().map(InputFile::as_input).collect();
     let compile = || warpsmith_driver::compile(&inputs, options).map_err(Failure::rendered);
     let start = Instant::now();
     let mut output = compile()?;

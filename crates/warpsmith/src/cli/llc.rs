@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use warpsmith_driver::{Division, Level, Options, PtxVersion, Target, level_of};
+use warpsmith_driver::{Division, Language, Level, Options, PtxVersion, Target, level_of};
 
 use super::compile::compile_and_report;
 use super::failure::{Failure, Result};
@@ -101,7 +101,11 @@ pub fn execute(words: impl Iterator<Item = OsString>) -> Result {
     let inputs = [input.unwrap_or("-".into())];
     let path = output.unwrap_or_else(|| default_output(&inputs[0]));
     output::spare_inputs(&path, &inputs)?;
-    let compiled = compile_and_report(&InputFile::read_all(&inputs)?, &options, times)?;
+    let files = InputFile::read_all(&inputs)?;
+    if let Some(file) = files.iter().find(|file| file.language != Language::Llvm) {
+        return Err(Failure::new(format!("`{}` is {}, not LLVM IR", file.name, file.language)));
+    }
+    let compiled = compile_and_report(&files, &options, times)?;
     if writes { output::write(&path, compiled.text.as_bytes()) } else { Ok(()) }
 }
 

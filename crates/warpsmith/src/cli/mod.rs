@@ -2,14 +2,13 @@
 //!
 //! It is part of the library only so that the Python package can start it too.
 
-mod buffers;
 mod compile;
 mod failure;
 mod input;
 mod llc;
 mod output;
-mod ptx;
 mod run;
+mod value;
 
 use std::ffi::OsString;
 use std::{env, panic};

@@ -17,8 +17,14 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result {
     if path == "-" { print(bytes) } else { write_together(&[(path.to_owned(), bytes)]) }
 }
 
-/// Writes several files, and replaces none until all are on the disk.
-pub fn write_together(files: &[(PathBuf, &[u8])]) -> Result {
+/// Writes several files into a folder, which it makes if need be.
+pub fn write_in_folder(folder: &Path, files: &[(PathBuf, &[u8])]) -> Result {
+    fs::create_dir_all(folder).map_err(Failure::cannot("create", folder))?;
+    write_together(files)
+}
+
+/// Replaces no file until all are on the disk.
+fn write_together(files: &[(PathBuf, &[u8])]) -> Result {
     let stage = |(path, bytes): &(PathBuf, &[u8])| stage(path, bytes).map_err(Failure::cannot("write", path));
     for (temporary, path) in files.iter().map(stage).collect::<Result<Vec<_>>>()?.into_iter().flatten() {
         temporary.persist(&path).map_err(|error| Failure::cannot("write", &path)(error.error))?;

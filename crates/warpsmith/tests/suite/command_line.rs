@@ -13,7 +13,7 @@ trials![
     bad_input_is_located_and_spares_the_output,
     a_file_cut_off_anywhere_never_crashes,
     wrong_usage_exits_with_2,
-    unsupported_features_say_so,
+    flags_for_another_language_say_so,
     outputs_keep_their_links_permissions_and_descriptors,
     flags_reach_the_ptx_from_the_program_and_the_library,
     several_inputs_are_linked,
@@ -127,13 +127,17 @@ fn wrong_usage_exits_with_2(folder: &Folder) {
     folder.fails("compile saxpy.ll -o ./saxpy.ll", 2, &["overwrite an input"]);
 }
 
-fn unsupported_features_say_so(folder: &Folder) {
+fn flags_for_another_language_say_so(folder: &Folder) {
     folder.write("graph.sdfg", "{}");
-    folder.write("graph.sdfgz.zip", b"\x1f\x8b\x08");
-    folder.write("fusion.py", "def fusion(fd): pass");
-    folder.fails("compile graph.sdfg", 1, &["SDFGs are not supported"]);
-    folder.fails("run graph.sdfgz.zip --set N=4", 1, &["SDFGs", "not supported"]);
-    folder.fails("compile fusion.py --arg x.npy", 1, &["fusions are not supported"]);
+    folder.write("pasted", "def fusion(fd):\n  fd.add_output(T0)");
+    folder.fails("compile saxpy.ll graph.sdfg", 1, &["`graph.sdfg` is an SDFG", "alone"]);
+    folder.fails("llc pasted", 1, &["`pasted` is a fusion"]);
+    folder.fails("run graph.sdfg --arg x.npy", 2, &["--set NAME=VALUE"]);
+    folder.fails("run graph.sdfg --set N", 2, &["NAME=VALUE"]);
+    folder.fails("run pasted --set N=4", 2, &["give a fusion `--arg`"]);
+    folder.fails("run pasted --grid 1", 2, &["its own launches"]);
+    folder.fails("compile pasted --arg 4x4", 2, &["[8,1024]"]);
+    folder.fails("compile saxpy.ll --arg x.npy", 2, &["for running a kernel"]);
     folder.fails("run hello.ll --grid 1 --block 1 --sanitize --device gpu", 2, &["needs the simulator"]);
 }
 

@@ -2,13 +2,13 @@
 
 use std::ffi::OsStr;
 use std::fmt::Write;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use warpsmith_runtime::{Argument, Array, Device};
 
-use super::failure::{Failure, Result};
-use super::output;
+use crate::cli::failure::{Failure, Result};
+use crate::cli::output;
+use crate::cli::value::read_array;
 
 #[derive(Default)]
 pub struct Buffers {
@@ -33,8 +33,7 @@ impl Buffers {
             let index = this.buffers.iter().position(|buffer| buffer.real_path == real_path);
             this.spellings.push((path.to_owned(), index.unwrap_or(this.buffers.len())));
             if index.is_none() {
-                let file = fs::read(path).map_err(Failure::cannot("read", path))?;
-                let input = Array::from_npy(file).map_err(Failure::cannot("use", path))?;
+                let input = read_array(path)?;
                 let address = device.allocate(input.data().len() as u64, &file_name(path).to_string_lossy());
                 this.buffers.push(Buffer { real_path, input, address: address.map_err(Failure::cannot("use", path))? });
             }

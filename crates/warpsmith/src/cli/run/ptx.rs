@@ -1,12 +1,12 @@
 //! The PTX that `run` launches, and errors that point into it.
 
-use warpsmith_driver::{Product, Target, decode_text};
+use warpsmith_driver::{Language, Product, Target, decode_text};
 use warpsmith_ir::{Diagnostic, Sources};
 use warpsmith_runtime::{Error, Fault};
 
-use super::compile::Flags;
-use super::failure::{Failure, Result};
-use super::input::InputFile;
+use crate::cli::compile::Flags;
+use crate::cli::failure::{Failure, Result};
+use crate::cli::input::InputFile;
 
 pub struct Ptx {
     name: String,
@@ -17,14 +17,15 @@ impl Ptx {
     /// The one file that is PTX already, or else what the files compile to.
     pub fn of(files: &[InputFile], flags: &Flags, default_target: Target) -> Result<Self> {
         Ok(match files {
-            [InputFile { is_ptx: true, name, bytes }] => {
+            [InputFile { language: Language::Ptx, name, bytes }] => {
                 Self { name: name.clone(), text: String::from_utf8_lossy(&decode_text(bytes)).into_owned() }
             }
-            _ => Self {
-                name: format!("<PTX of {}>", files[0].name),
-                text: flags.compile(files, Product::Ptx, default_target)?.text,
-            },
+            _ => Self::compiled(&files[0], flags.compile(files, &[], Product::Ptx, default_target)?.text),
         })
+    }
+
+    pub fn compiled(from: &InputFile, text: String) -> Self {
+        Self { name: format!("<PTX of {}>", from.name), text }
     }
 
     pub fn explain(&self, error: Error) -> Failure {

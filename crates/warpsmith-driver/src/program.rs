@@ -1,0 +1,44 @@
+//! The front ends that give a whole program: kernels, and a host program that launches them.
+
+use std::ops::Range;
+
+use warpsmith_host::{DType, Program};
+use warpsmith_ir::{Diagnostic, Module, Result, Source, Sources};
+
+use crate::{Input, Options, decode_text};
+
+/// What comes with the kernels of an SDFG or a fusion.
+#[derive(Clone, Debug)]
+pub struct Host {
+    pub program: Program,
+    /// How the work was divided among kernels, for a person to read.
+    pub explanation: String,
+    /// For each parameter that the caller gives, the range to draw made-up values from, if the input suggests one.
+    pub sample_ranges: Vec<Option<Range<f64>>>,
+}
+
+/// What is known of one of a fusion's inputs. A scalar has no axes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InputShape {
+    pub dtype: Option<DType>,
+    pub shape: Vec<u64>,
+}
+
+pub type Reader = fn(&Source<'_>, &Options, &mut Vec<Diagnostic>) -> Result<(Module, Host)>;
+
+/// Adds the text of an SDFG, which may be compressed.
+pub fn open_sdfg<'a>(input: &Input<'a>, sources: &mut Sources<'a>) -> Result<Reader> {
+    sources.add(input.name.to_owned(), decode_text(input.bytes), true).map(|_| read_sdfg as Reader)
+}
+
+fn read_sdfg(source: &Source<'_>, _: &Options, _: &mut Vec<Diagnostic>) -> Result<(Module, Host)> {
+    Err(Diagnostic::error("SDFGs are not supported").at(source.start))
+}
+
+pub fn open_fusion<'a>(input: &Input<'a>, sources: &mut Sources<'a>) -> Result<Reader> {
+    sources.add(input.name.to_owned(), decode_text(input.bytes), true).map(|_| read_fusion as Reader)
+}
+
+fn read_fusion(source: &Source<'_>, _: &Options, _: &mut Vec<Diagnostic>) -> Result<(Module, Host)> {
+    Err(Diagnostic::error("fusions are not supported").at(source.start))
+}

@@ -1,0 +1,99 @@
+//! The values that SDFGs and fusions are given on the command line.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use warpsmith_driver::InputShape;
+use warpsmith_host::{DType, Number};
+use warpsmith_runtime::{Array, Given, Tensor};
+
+use super::failure::{Failure, Result};
+
+/// As in `--arg` for a kernel. NumPy's names serve too.
+const SHORT_NAMES: [(&str, DType); 14] = [
+    ("i8", DType::I8),
+    ("i16", DType::I16),
+    ("i32", DType::I32),
+    ("i64", DType::I64),
+    ("u8", DType::U8),
+    ("u16", DType::U16),
+    ("u32", DType::U32),
+    ("u64", DType::U64),
+    ("f16", DType::F16),
+    ("bf16", DType::BF16),
+    ("f32", DType::F32),
+    ("f64", DType::F64),
+    ("c64", DType::C64),
+    ("c128", DType::C128),
+];
+
+pub enum Value {
+    Number(Number),
+    File(PathBuf, Box<Array>),
+    /// An array of which only the sizes are given.
+    Shape(InputShape),
+}
+
+impl Value {
+    /// Takes `x.npy`, `2.5`, `f32:2.5`, `[8,1024]` or `bf16[8,1024]`.
+    pub fn load(text: &str) -> Result<Self> {
+        let text = text.trim();
+        if text.ends_with(".npy") {
+            let path = Path::new(text);
+            let array = read_array(path)?;
+            array.as_tensor().ok_or("its elements are not plain numbers").map_err(Failure::cannot("use", path))?;
+            return Ok(Self::File(path.to_owned(), Box::new(array)));
+        }
+        let parsed = shape(text).map(Self::Shape).or_else(|| number(text).map(Self::Number));
+        parsed.ok_or_else(|| Failure::usage(format!("`{text}` is not a number, a .npy file or a shape like [8,1024]")))
+    }
+
+    pub fn path(&self) -> Option<&PathBuf> {
+        if let Self::File(path, _) = self { Some(path) } else { None }
+    }
+
+    pub fn shape(&self) -> InputShape {
+        match (self, self.given()) {
+            (Self::Shape(shape), _) => shape.clone(),
+            (_, Some(Given::Array(Tensor { layout, .. }))) => {
+                InputShape { dtype: Some(layout.dtype), shape: layout.shape }
+            }
+            _ => InputShape { dtype: None, shape: Vec::new() },
+        }
+    }
+
+    /// `None` for a bare shape.
+    pub fn given(&self) -> Option<Given<'_>> {
+        match self {
+            Self::Number(number) => Some(Given::Number(*number)),
+            Self::File(_, array) => array.as_tensor().map(Given::Array),
+            Self::Shape(_) => None,
+        }
+    }
+}
+
+pub fn read_array(path: &Path) -> Result<Array> {
+    Array::from_npy(fs::read(path).map_err(Failure::cannot("read", path))?).map_err(Failure::cannot("use", path))
+}
+
+fn dtype(name: &str) -> Option<DType> {
+    SHORT_NAMES.iter().find(|(short, _)| *short == name).map(|(_, dtype)| *dtype).or(DType::named(name))
+}
+
+fn shape(text: &str) -> Option<InputShape> {
+    let (name, extents) = text.strip_suffix(']')?.split_once('[')?;
+    let shape = extents.split_terminator(',').map(|extent| extent.trim().parse().ok()).collect::<Option<_>>()?;
+    Some(InputShape { dtype: if name.is_empty() { None } else { Some(dtype(name)?) }, shape })
+}
+
+/// The parameter has a type already, so one in front of the number is only checked for its spelling.
+fn number(text: &str) -> Option<Number> {
+    let text = text.split_once(':').map_or(Some(text), |(name, digits)| dtype(name).map(|_| digits))?.to_lowercase();
+    if let Some(parts) = text.strip_suffix('j') {
+        let is_sign = |&(at, _): &(usize, &str)| !parts[..at].ends_with('e');
+        let (real, imaginary) = parts.split_at(parts.rmatch_indices(['+', '-']).find(is_sign).map_or(0, |sign| sign.0));
+        return Some(Number::Complex(if real.is_empty() { 0.0 } else { real.parse().ok()? }, imaginary.parse().ok()?));
+    }
+    let truth = text.parse::<bool>().map(Number::from).ok();
+    truth.or(text.parse().map(Number::Int).ok()).or(text.parse().map(Number::Float).ok())
+}
