@@ -7,13 +7,15 @@
 use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
-use warpsmith_driver::{Input, Level, Libdevice, Options, compile};
+use warpsmith_driver::{Input, Level, Libdevice, Options, compile_llvm};
+use warpsmith_pysyntax::{parse_expression, parse_script, parse_statements};
 use warpsmith_runtime::{Argument, Array, Control, Device, Launch, Simulator, parse_extent};
 
 static CHECK: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("WARPSMITH_FUZZ").as_deref() {
     Ok("text" | "bitcode") => llvm,
     Ok("ptx") => ptx,
     Ok("arguments") => arguments,
+    Ok("python") => python,
     other => panic!("WARPSMITH_FUZZ names no parser: {other:?}"),
 });
 
@@ -26,7 +28,7 @@ fn llvm(bytes: &[u8]) {
     options.optimize.verify_each = true;
     for level in [Level::Minimal, Level::Full] {
         options.optimize.level = level;
-        if let Err(error) = compile(&[Input { name: "input", bytes, is_library: false }], &options) {
+        if let Err(error) = compile_llvm(&[Input { name: "input", bytes, is_library: false }], &options) {
             assert!(!error.report.starts_with("error: internal error"), "{error}");
             return;
         }
@@ -45,6 +47,14 @@ fn ptx(bytes: &[u8]) {
     let launch = Launch::new(&kernel.name, grid, block, &parameters);
     let control = Control { instruction_budget: Some(2000), threads: Some(NonZeroUsize::MIN), ..Control::default() };
     _ = device.launch(module, &launch, control).map_err(|error| error.to_string());
+}
+
+fn python(bytes: &[u8]) {
+    let text = &String::from_utf8_lossy(bytes);
+    for error in [parse_expression(text).err(), parse_statements(text).err()].into_iter().flatten() {
+        assert!(text.is_char_boundary(error.at), "{error:?}");
+    }
+    parse_script(text);
 }
 
 fn arguments(bytes: &[u8]) {

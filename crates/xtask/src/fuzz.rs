@@ -30,6 +30,8 @@ enum Parser {
     Ptx,
     /// Launch arguments and NumPy files
     Arguments,
+    /// The Python subset of tasklets and fusions
+    Python,
 }
 
 impl Fuzz {
@@ -59,12 +61,13 @@ impl Fuzz {
             Parser::Text | Parser::Ptx => ("crates/warpsmith/tests/cases", "ll"),
             Parser::Bitcode => ("crates/warpsmith/tests/cases", "bc"),
             Parser::Arguments => ("examples", "npy"),
+            Parser::Python => ("crates/xtask", "py"),
         };
         let files: Vec<Vec<u8>> = files_under(folder.into(), extension)?.iter().flat_map(fs::read).collect();
         Ok(match self.parser {
             Parser::Ptx => files.iter().filter_map(|bytes| to_ptx(bytes)).collect(),
             Parser::Arguments => files.into_iter().chain(ARGUMENTS.map(Vec::from)).collect(),
-            Parser::Text | Parser::Bitcode => files,
+            Parser::Text | Parser::Bitcode | Parser::Python => files,
         })
     }
 }
