@@ -32,23 +32,23 @@ pub enum Class {
     Complex,
 }
 
-/// In the order of the enum: the type, NumPy's name for it, its class and its bytes.
-const TYPES: [(DType, &str, Class, u32); 15] = [
-    (DType::Bool, "bool", Class::Bool, 1),
-    (DType::I8, "int8", Class::Signed, 1),
-    (DType::I16, "int16", Class::Signed, 2),
-    (DType::I32, "int32", Class::Signed, 4),
-    (DType::I64, "int64", Class::Signed, 8),
-    (DType::U8, "uint8", Class::Unsigned, 1),
-    (DType::U16, "uint16", Class::Unsigned, 2),
-    (DType::U32, "uint32", Class::Unsigned, 4),
-    (DType::U64, "uint64", Class::Unsigned, 8),
-    (DType::F16, "float16", Class::Float, 2),
-    (DType::BF16, "bfloat16", Class::Float, 2),
-    (DType::F32, "float32", Class::Float, 4),
-    (DType::F64, "float64", Class::Float, 8),
-    (DType::C64, "complex64", Class::Complex, 8),
-    (DType::C128, "complex128", Class::Complex, 16),
+/// In the order of the enum: the type, NumPy's name for it, ours, its class and its bytes.
+const TYPES: [(DType, &str, &str, Class, u32); 15] = [
+    (DType::Bool, "bool", "bool", Class::Bool, 1),
+    (DType::I8, "int8", "i8", Class::Signed, 1),
+    (DType::I16, "int16", "i16", Class::Signed, 2),
+    (DType::I32, "int32", "i32", Class::Signed, 4),
+    (DType::I64, "int64", "i64", Class::Signed, 8),
+    (DType::U8, "uint8", "u8", Class::Unsigned, 1),
+    (DType::U16, "uint16", "u16", Class::Unsigned, 2),
+    (DType::U32, "uint32", "u32", Class::Unsigned, 4),
+    (DType::U64, "uint64", "u64", Class::Unsigned, 8),
+    (DType::F16, "float16", "f16", Class::Float, 2),
+    (DType::BF16, "bfloat16", "bf16", Class::Float, 2),
+    (DType::F32, "float32", "f32", Class::Float, 4),
+    (DType::F64, "float64", "f64", Class::Float, 8),
+    (DType::C64, "complex64", "c64", Class::Complex, 8),
+    (DType::C128, "complex128", "c128", Class::Complex, 16),
 ];
 
 impl DType {
@@ -70,8 +70,13 @@ impl DType {
         TYPES[self as usize].1
     }
 
-    pub fn class(self) -> Class {
+    /// As the command line writes it, such as `f32`.
+    pub fn short_name(self) -> &'static str {
         TYPES[self as usize].2
+    }
+
+    pub fn class(self) -> Class {
+        TYPES[self as usize].3
     }
 
     /// Signed or unsigned, and not `Bool`.
@@ -94,7 +99,7 @@ impl DType {
     }
 
     pub fn bytes(self) -> u32 {
-        TYPES[self as usize].3
+        TYPES[self as usize].4
     }
 
     /// The type of each half of a complex number. Any other type is its own.

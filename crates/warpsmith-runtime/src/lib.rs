@@ -10,6 +10,7 @@ mod array;
 mod device;
 mod gpu;
 mod host;
+mod npy;
 mod simulator;
 mod tensor;
 

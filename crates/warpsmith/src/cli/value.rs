@@ -9,24 +9,6 @@ use warpsmith_runtime::{Array, Given, Tensor};
 
 use super::failure::{Failure, Result};
 
-/// As in `--arg` for a kernel. NumPy's names serve too.
-const SHORT_NAMES: [(&str, DType); 14] = [
-    ("i8", DType::I8),
-    ("i16", DType::I16),
-    ("i32", DType::I32),
-    ("i64", DType::I64),
-    ("u8", DType::U8),
-    ("u16", DType::U16),
-    ("u32", DType::U32),
-    ("u64", DType::U64),
-    ("f16", DType::F16),
-    ("bf16", DType::BF16),
-    ("f32", DType::F32),
-    ("f64", DType::F64),
-    ("c64", DType::C64),
-    ("c128", DType::C128),
-];
-
 pub enum Value {
     Number(Number),
     File(PathBuf, Box<Array>),
@@ -77,7 +59,7 @@ pub fn read_array(path: &Path) -> Result<Array> {
 }
 
 fn dtype(name: &str) -> Option<DType> {
-    SHORT_NAMES.iter().find(|(short, _)| *short == name).map(|(_, dtype)| *dtype).or(DType::named(name))
+    DType::all().find(|dtype| [dtype.short_name(), dtype.name()].contains(&name))
 }
 
 fn shape(text: &str) -> Option<InputShape> {
