@@ -82,6 +82,9 @@ impl BodyReader<'_, '_, '_> {
 
     /// Reads what has waited. All other blocks have been read.
     pub(super) fn read_postponed(&mut self) -> Result<()> {
+        if self.postponed.is_collecting {
+            return Err(damaged("a block has no terminator"));
+        }
         let end = self.progress;
         for _ in 0..LONGEST_CHAIN {
             if self.postponed.rests.is_empty() {
