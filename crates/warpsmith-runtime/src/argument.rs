@@ -10,6 +10,7 @@ use std::str::FromStr;
 
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, Round, Status};
+use warpsmith_host::{Class, DType};
 use warpsmith_ptx::syntax::Type;
 use warpsmith_sim::{Dim3, Kernel, Parameter};
 
@@ -44,6 +45,22 @@ enum Kind {
 }
 
 impl Argument {
+    /// A number, as memory holds it.
+    pub fn number(dtype: DType, bytes: Vec<u8>) -> Self {
+        let kind = match dtype.class() {
+            Class::Float => Kind::Float,
+            Class::Complex => Kind::Struct,
+            _ => Kind::Integer,
+        };
+        Self { text: dtype.to_string(), value: Value { kind, align: bytes.len(), bytes, buffers: Vec::new() } }
+    }
+
+    /// The address of an array that is on the device already.
+    pub fn pointer(element: DType, address: u64) -> Self {
+        let number = Self::number(DType::U64, address.to_le_bytes().into());
+        Self { text: format!("[{element}]"), value: Value { kind: Kind::Buffer, ..number.value } }
+    }
+
     /// The files of the buffers that it points to, in order.
     pub fn buffers(&self) -> impl Iterator<Item = &Path> {
         self.value.buffers.iter().map(|(_, file)| file.as_path())

@@ -1,7 +1,10 @@
-//! A fast GPU compiler: LLVM IR in, PTX out.
+//! A fast GPU compiler, and a simulator that runs its output without a GPU.
+//!
+//! [`compile`] turns LLVM IR, a DaCe SDFG or an nvFuser fusion into PTX, and [`builder`] does the same for kernels that
+//! are described in Rust. A [`Device`] runs the result.
 //!
 //! ```
-//! use warpsmith::{Options, Source};
+//! use warpsmith::{Device, Launch, Options, Source};
 //!
 //! let ir = "define ptx_kernel void @answer(ptr %out) {
 //!             store i32 42, ptr %out
@@ -10,6 +13,10 @@
 //! let options = Options::default().target("sm_90".parse()?);
 //! let output = warpsmith::compile(&[Source::new("answer.ll", ir)], &options)?;
 //! assert!(output.ptx().contains(".entry answer"));
+//!
+//! let mut out = [0];
+//! Device::simulator().launch(&output, &Launch::new("answer"), [(&mut out).into()])?;
+//! assert_eq!(out, [42]);
 //! # Ok::<(), warpsmith::Error>(())
 //! ```
 //!
@@ -18,17 +25,30 @@
 
 #![warn(missing_docs)]
 
+mod argument;
+pub mod builder;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod data_type;
+mod device;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use warpsmith_driver as driver;
 
-/// Links the sources and compiles them to one module of PTX.
+pub use self::argument::{Argument, Array};
+pub use self::data_type::{DataType, Element};
+pub use self::device::{Device, Launch};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/language-authors.md")]
+struct Manual;
+
+/// Compiles one SDFG or one fusion, or links any number of LLVM modules, to one module of PTX.
 ///
 /// NVIDIA's libdevice is linked too if a source needs it; see [`Options::libdevice`].
 ///
@@ -38,15 +58,17 @@ use warpsmith_driver as driver;
 /// as an error, which says "internal error".
 pub fn compile(sources: &[Source<'_>], options: &Options) -> Result<Output, Error> {
     let inputs: Vec<_> = sources.iter().map(|source| source.0).collect();
-    driver::compile(&inputs, &options.0).map(Output).map_err(|error| Error(error.report))
+    let compiled = driver::compile(&inputs, &options.0).map_err(Error::of_compiler)?;
+    Ok(Output { compiled, signatures: HashMap::new() })
 }
 
-/// A module of LLVM IR, as text or bitcode, from LLVM 7 or later.
+/// LLVM IR as text or bitcode, from LLVM 7 or later; a saved SDFG, plain or gzipped; or the Python text of a fusion.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a>(driver::Input<'a>);
 
 impl<'a> Source<'a> {
-    /// The name appears in errors and warnings. No file is opened.
+    /// The name appears in errors and warnings, and no file is opened. If it does not end in `.ll`, `.sdfg` or `.py`,
+    /// the content tells the language.
     pub fn new(name: &'a str, content: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
         Self(driver::Input { name, bytes: content.as_ref(), is_library: false })
     }
@@ -104,6 +126,20 @@ impl Options {
         self
     }
 
+    /// Gives the shape of a fusion's next input, starting with the first. A fusion is compiled for the sizes of its
+    /// inputs, so it needs these unless its text has them. A scalar has no axes.
+    pub fn input_shape(mut self, shape: &[usize]) -> Self {
+        let shape = shape.iter().map(|&extent| extent as u64).collect();
+        self.0.input_shapes.push(driver::InputShape { dtype: None, shape });
+        self
+    }
+
+    /// Makes it an error, and not a warning, that a connector of an SDFG has another type than its data.
+    pub fn deny_conversions(mut self, deny: bool) -> Self {
+        self.0.deny_conversions = deny;
+        self
+    }
+
     /// NVIDIA's `libdevice.10.bc`, which is read only if it is needed. By default it is looked for under
     /// `CUDA_HOME`, in the toolkit's usual folders, and then among the packages of `python3`.
     pub fn libdevice(mut self, file: impl Into<PathBuf>) -> Self {
@@ -134,7 +170,7 @@ impl FromStr for Target {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        name.parse().map(Self).map_err(|error| Error(format!("error: {error}")))
+        name.parse().map(Self).map_err(Error::new)
     }
 }
 
@@ -146,23 +182,44 @@ impl fmt::Display for Target {
 
 /// The result of a compilation.
 #[derive(Clone, Debug)]
-pub struct Output(driver::Output);
+pub struct Output {
+    compiled: driver::Output,
+    /// Of the kernels that came from the builder.
+    signatures: HashMap<String, builder::Signature>,
+}
 
 impl Output {
     /// The PTX, which `ptxas` and the CUDA driver take.
     pub fn ptx(&self) -> &str {
-        &self.0.text
+        &self.compiled.text
     }
 
     /// Each warning, ready to show. The wording may change between versions.
     pub fn warnings(&self) -> impl Iterator<Item = impl fmt::Display> {
-        self.0.warnings.iter()
+        self.compiled.warnings.iter()
     }
 }
 
-/// Why there is no PTX. It displays as the command line shows it, with the file, the line and the source.
-#[derive(Clone, Debug)]
+/// Why building, compiling or running failed. It displays as a report for users, whose wording may change.
+#[derive(Clone)]
 pub struct Error(String);
+
+impl Error {
+    fn new(message: impl fmt::Display) -> Self {
+        Self(format!("error: {message}"))
+    }
+
+    fn of_compiler(error: driver::Error) -> Self {
+        Self(error.report)
+    }
+}
+
+/// The same report, since this is what `main` and `unwrap` show.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
