@@ -1,7 +1,7 @@
 //! The simulator as a [`Device`].
 
 use warpsmith_ptx::Target;
-use warpsmith_sim::{Control, Finding, Kernel, Launch, LaunchError, MemoryError, Program, Watch};
+use warpsmith_sim::{Control, Finding, Kernel, Launch, LaunchError, MemoryError, Program, Variable, Watch};
 
 use crate::{Cost, Device, Error, Module};
 
@@ -11,6 +11,13 @@ pub struct Simulator {
     programs: Vec<Program>,
     /// Of the sequence in progress.
     cost: Cost,
+}
+
+impl Simulator {
+    /// A `.global` or `.const` variable of a module.
+    pub fn variable(&self, module: Module, name: &str) -> Option<&Variable> {
+        self.programs[module.0].variable(name)
+    }
 }
 
 impl Device for Simulator {

@@ -21,6 +21,7 @@ mod traffic;
 pub use decode::Vectors;
 pub use device::Device;
 pub use error::{Actor, Fault, FaultKind, Finding, FindingKind, LaunchError, LoadError, MemoryError, SourceLocation};
+pub use instructions::TensorMap;
 pub use launch::{Control, Dim3, Launch, Progress, Statistics, Watch, limits};
 pub use program::{Kernel, Parameter, Program, Variable};
 pub use traffic::{BufferTraffic, Traffic, Volume, Volumes};

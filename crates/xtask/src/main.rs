@@ -5,6 +5,7 @@ mod fuzz;
 mod intrinsics;
 mod judge;
 mod process;
+mod python;
 mod tools;
 
 use std::path::Path;
@@ -21,6 +22,11 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 enum Task {
     /// Install NVIDIA's tools into .tools/ if they are missing, check formatting and lints, and run every test
     Test,
+    /// Run only the tests of the Python package
+    Pytest {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Measure the compiler and the simulator beside their peers
     Bench(bench::Bench),
     /// Hold the release build to the cases in ../shared
@@ -41,6 +47,7 @@ fn main() -> ExitCode {
     let task = Task::parse();
     let outcome = std::env::set_current_dir(root()).map_err(Into::into).and_then(|()| match task {
         Task::Test => test(),
+        Task::Pytest { arguments } => python::test(&tools::cuda_home()?, &arguments),
         Task::Bench(bench) => bench.run(),
         Task::Judge(judge) => judge.run(),
         Task::Intrinsics(intrinsics) => intrinsics.run(),
@@ -59,7 +66,8 @@ fn root() -> &'static Path {
 
 fn test() -> Result {
     let cuda_home = tools::cuda_home()?;
-    run(Command::new(tools::ruff()?).args(["check", "--no-cache", "crates"]))?;
+    run(Command::new(tools::ruff()?).args(["check", "--no-cache", "crates", "python"]))?;
+    run(Command::new(tools::ruff()?).args(["format", "--check", "--no-cache", "crates", "python"]))?;
     run(cargo().args(["fmt", "--all", "--check"]))?;
     run(cargo().args([
         "clippy",
@@ -70,5 +78,6 @@ fn test() -> Result {
         "-D",
         "warnings",
     ]))?;
-    run(cargo().args(["test", "--workspace", "--no-fail-fast", "--", "--format=terse"]).env("CUDA_HOME", cuda_home))
+    run(cargo().args(["test", "--workspace", "--no-fail-fast", "--", "--format=terse"]).env("CUDA_HOME", &cuda_home))?;
+    python::test(&cuda_home, &[])
 }

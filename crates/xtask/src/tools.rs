@@ -13,6 +13,9 @@ use crate::{Result, root};
 /// The wheels with `ptxas`; with libdevice, libNVVM and `nvvm.h`; and with `cuda.h`.
 const CUDA_WHEELS: &[&str] = &["nvidia-cuda-nvcc==13.0.88", "nvidia-nvvm==13.0.88", "nvidia-cuda-runtime==13.0.96"];
 
+/// What the Python package is tested with.
+const PYTHON_PACKAGES: &[&str] = &["numba-cuda[cu13]==0.30.4", "triton==3.6.0", "pytest>=8,<10", "mypy>=1.15,<3"];
+
 /// Where the cases that are not part of the repository lie, if they do.
 pub const SHARED: &str = "../shared";
 
@@ -26,7 +29,16 @@ pub fn numpy() -> Result<PathBuf> {
     pip_install("numpy", &["numpy>=2,<3"])
 }
 
-/// The linter for the Python among the benchmarks' kernels.
+/// The interpreter of a virtual environment with [`PYTHON_PACKAGES`].
+pub fn python() -> Result<PathBuf> {
+    let mut create = Command::new("sh");
+    let script =
+        r#"python3 -m venv "$0" && "$0/bin/pip" install --quiet --disable-pip-version-check --no-compile "$@""#;
+    create.args(["-c", script]);
+    Ok(install("python", create, PYTHON_PACKAGES)?.join("bin/python"))
+}
+
+/// The linter and formatter for Python.
 pub fn ruff() -> Result<PathBuf> {
     Ok(pip_install("ruff", &["ruff>=0.12,<0.15"])?.join("bin/ruff"))
 }
@@ -58,6 +70,8 @@ fn install(name: &str, mut installer: Command, packages: &[&str]) -> Result<Path
     Ok(folder)
 }
 
+const PACKAGES: [&str; 2] = ["--package=warpsmith", "--package=warpsmith-nvvm"];
+
 #[derive(Args)]
 pub struct Build {
     /// The Cargo profile of the build to use
@@ -72,9 +86,17 @@ pub struct Products {
 }
 
 impl Build {
+    /// Also builds the Python package, and returns an interpreter that has it.
+    pub fn python(&self) -> Result<Command> {
+        run(cargo()
+            .args(["build", "--target-dir=target", "--profile", &self.profile])
+            .args(PACKAGES)
+            .arg("--package=warpsmith-python"))?;
+        crate::python::interpreter(&self.profile)
+    }
+
     pub fn run(&self) -> Result<Products> {
-        let packages = ["--package=warpsmith", "--package=warpsmith-nvvm"];
-        run(cargo().args(["build", "--target-dir=target", "--profile", &self.profile]).args(packages))?;
+        run(cargo().args(["build", "--target-dir=target", "--profile", &self.profile]).args(PACKAGES))?;
         let folder = root().join("target").join(&self.profile);
         let nvvm_library = folder.join(format!("{DLL_PREFIX}warpsmith_nvvm{DLL_SUFFIX}"));
         Ok(Products { program: folder.join("warpsmith"), nvvm_library })

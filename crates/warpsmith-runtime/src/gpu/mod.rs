@@ -16,10 +16,11 @@ const DRIVER_LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.s
 const LOG_BYTES: usize = 16 << 10;
 const DEFAULT_STREAM: Handle = null_mut();
 
-/// The first GPU that the driver shows. It stays on the thread that opened it, where its context is current.
+/// The first GPU that the driver shows. Any thread but the one that opened it must [attach](Gpu::attach) first.
 pub struct Gpu {
     driver: Driver,
     device: c_int,
+    context: Handle,
     name: String,
     target: Target,
     shared_limit: u32,
@@ -29,6 +30,9 @@ pub struct Gpu {
     allocations: Vec<u64>,
     modules: Vec<(Handle, Vec<Kernel>)>,
 }
+
+// SAFETY: the driver's handles belong to the context and not to a thread. Without the context, calls only fail.
+unsafe impl Send for Gpu {}
 
 impl Gpu {
     pub fn open() -> Result<Self, Error> {
@@ -63,6 +67,7 @@ impl Gpu {
         let mut gpu = Self {
             driver,
             device,
+            context,
             name,
             target,
             shared_limit,
@@ -80,6 +85,12 @@ impl Gpu {
             gpu.events.push(event);
         }
         Ok(gpu)
+    }
+
+    /// Lets this thread use the GPU, and waits for the work that other libraries have given it on any stream.
+    pub fn attach(&mut self) -> Result<(), Error> {
+        // SAFETY: the context is retained until `drop`.
+        unsafe { self.driver.set_context(self.context).and_then(|()| self.driver.synchronize()) }
     }
 
     /// Marks the start of a sequence just before its first work, so that the host's preparations are not timed.
@@ -240,6 +251,7 @@ impl Drop for Gpu {
         // SAFETY: each handle came from this driver and is given back once.
         // After a kernel's fault every call fails, and that fault has been reported already.
         unsafe {
+            _ = self.driver.set_context(self.context);
             self.allocations.iter().for_each(|&address| _ = self.driver.free(address));
             self.modules.iter().for_each(|&(module, _)| _ = self.driver.unload_module(module));
             self.events.iter().for_each(|&event| _ = self.driver.destroy_event(event));

@@ -26,6 +26,7 @@ mod video;
 
 pub use built_in::{built_in, is_built_in};
 pub use load_store::shortcut_loads;
+pub use tensor_map::TensorMap;
 use warpsmith_ptx::syntax::{Keyword, Opcode};
 
 use crate::decode::{Decoded, Decoder, unknown_form};

@@ -72,6 +72,54 @@ impl Map {
             self.0[bit / 8] = self.0[bit / 8] & !(1 << (bit % 8)) | ((value >> (bit - first) & 1) as u8) << (bit % 8);
         }
     }
+
+    fn set_stride(&mut self, axis: usize, bytes: u64) {
+        Field::stride(axis).into_iter().zip([4, 36]).for_each(|(field, shift)| self.set(field, bytes >> shift));
+    }
+
+    fn set_element_type(&mut self, number: u64) {
+        // The two kinds of `tf32` are those of `f32`, with a flag.
+        let is_tf32 = matches!(number, 11 | 12);
+        self.set(Field::ELEMENT_TYPE, if is_tf32 { number - 4 } else { number });
+        self.set(Field::ROUNDS_TO_TF32, is_tf32.into());
+    }
+}
+
+/// What a host tells `cuTensorMapEncodeTiled`, apart from the address. The innermost axis comes first.
+pub struct TensorMap<'a> {
+    /// As `tensormap.replace` numbers them.
+    pub element_type: u8,
+    pub extents: &'a [u32],
+    /// In bytes, of every axis but the first.
+    pub strides: &'a [u64],
+    pub tile: &'a [u32],
+    pub swizzle: u8,
+    pub fills_with_nan: bool,
+}
+
+impl TensorMap<'_> {
+    /// The map, whose first eight bytes are left for the tensor's address.
+    pub fn encode(&self) -> Result<[u8; MAP_BYTES], String> {
+        let Self { extents, strides, tile, .. } = *self;
+        if !(1..=MAX_RANK).contains(&extents.len())
+            || extents.contains(&0)
+            || tile.iter().any(|extent| !(1..=256).contains(extent))
+            || strides.iter().any(|stride| stride % 16 != 0 || stride >> 40 != 0)
+        {
+            return Err(format!("no tensor map has extents {extents:?}, strides {strides:?} and tiles of {tile:?}"));
+        }
+        let mut map = Map([0; MAP_BYTES]);
+        map.set(Field::RANK, extents.len() as u64 - 1);
+        map.set_element_type(self.element_type.into());
+        map.set(Field::SWIZZLE, self.swizzle.into());
+        map.set(Field::FILLS_WITH_NAN, self.fills_with_nan.into());
+        for (axis, (&extent, &tile_extent)) in extents.iter().zip(tile).enumerate() {
+            map.set(Field::extent(axis), u64::from(extent) - 1);
+            map.set(Field::tile_extent(axis), u64::from(tile_extent) - 1);
+        }
+        (0..extents.len() - 1).zip(strides).for_each(|(axis, &stride)| map.set_stride(axis, stride));
+        Ok(map.0)
+    }
 }
 
 pub fn tensormap(d: &mut Decoder) -> Decoded {
@@ -111,15 +159,8 @@ fn replace(d: &mut Decoder) -> Decoded {
             BoxDim => map.set(Field::tile_extent(axis), value.wrapping_sub(1)),
             GlobalDim => map.set(Field::extent(axis), value.wrapping_sub(1)),
             ElementStride => map.set(Field::step(axis), value.wrapping_sub(1)),
-            GlobalStride => {
-                Field::stride(axis).into_iter().zip([4, 36]).for_each(|(field, shift)| map.set(field, value >> shift))
-            }
-            Elemtype => {
-                // The two kinds of `tf32` are those of `f32`, with a flag.
-                let is_tf32 = matches!(value, 11 | 12);
-                map.set(Field::ELEMENT_TYPE, if is_tf32 { value - 4 } else { value });
-                map.set(Field::ROUNDS_TO_TF32, is_tf32.into());
-            }
+            GlobalStride => map.set_stride(axis, value),
+            Elemtype => map.set_element_type(value),
             InterleaveLayout => map.set(Field::INTERLEAVE, value),
             SwizzleMode => map.set(Field::SWIZZLE, value),
             _ => map.set(Field::FILLS_WITH_NAN, value),

@@ -16,6 +16,7 @@ use tempfile::TempDir;
 
 use self::cases::Case;
 use crate::Result;
+use crate::process::run;
 use crate::tools::{self, Build, Products, SHARED};
 
 /// The cases to measure where there is no corpus.
@@ -50,6 +51,8 @@ enum Section {
     Stages,
     /// What our PTX costs ptxas, beside the reference PTX
     Ptxas,
+    /// A whole compilation in Triton and in Numba, without warpsmith and with it
+    Jits,
     /// Instructions a second, on one core and on all
     Simulator,
 }
@@ -83,6 +86,7 @@ impl Bench {
                 Section::Nvvm => nvvm::beside_libnvvm(context),
                 Section::Stages => compile::stages(context),
                 Section::Ptxas => compile::ptxas_time(context),
+                Section::Jits => run(self.build.python()?.arg("crates/xtask/src/bench/jits.py").arg(&folder)),
                 Section::Simulator => simulate::rates(context),
             }?;
         }
