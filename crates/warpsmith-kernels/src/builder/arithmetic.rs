@@ -209,7 +209,7 @@ impl KernelBuilder<'_> {
     }
 
     fn power(&self, base: Operand, exponent: Operand) -> Scalar {
-        /// Multiplying up to this power loses no more accuracy than `pow` does.
+        /// Up to this power, multiplying is off by only a few units in the last place.
         const MOST_MULTIPLIED: f64 = 8.0;
         let constant = self.as_float(self.value(exponent));
         let (mut base, mut exponent) = self.promote(base, exponent);

@@ -226,3 +226,22 @@ fn no_tile_spills() {
         assemble(&build(Case { types: [dtype; 3], ..case }).unwrap().0.compile());
     }
 }
+
+#[test]
+fn random_products_are_right() {
+    for seed in 0..16 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let [rows, depth, columns] = [0; 3].map(|_| random.choice([1, 2, 3, 4, 6, 8, 16, 24, 33, 64, 66]).unwrap());
+        let (batch, dtype) = (random.i64(1..=2), random.choice([I8, I16, F16, BF16, F32, F64, C64]).unwrap());
+        let addend = [columns];
+        check(Case {
+            sm: random.choice([75, 80, 90]).unwrap(),
+            shapes: [&[batch, rows, depth], &[depth, columns], &[batch, rows, columns]],
+            types: [dtype, dtype, if random.bool() { dtype } else { F32 }],
+            lies: [0; 3].map(|_| random.choice([Rows, Rows, Columns, Columns, Spaced, Backwards]).unwrap()),
+            sizes: random.choice([Constant, Constant, Symbolic]).unwrap(),
+            alpha: Int(random.i64(1..=2)),
+            start: random.choice([None, Some((Int(1), None)), Some((Int(-2), Some(&addend[..])))]).unwrap(),
+        });
+    }
+}

@@ -62,3 +62,16 @@ fn nothing_reduces_to_the_start() {
     check(Maximum, [F32; 2], &[3, 0], Lie::Rows, &[1], Some(-9));
     check(Add, [F32; 2], &[0, 3], Lie::Rows, &[1], None);
 }
+
+#[test]
+fn random_reductions_are_right() {
+    for seed in 0..12 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut shape = Vec::from_iter((0..random.usize(1..=3)).map(|_| random.i64(1..=5)));
+        shape.insert(random.usize(..=shape.len()), random.choice([1, 16, 33, 300]).unwrap());
+        let axes = Vec::from_iter((0..shape.len()).filter(|_| random.bool()));
+        let (op, dtype) = (random.choice([Add, Min, Maximum]).unwrap(), random.choice([I16, F32, F64]).unwrap());
+        let lie = random.choice([Lie::Rows, Lie::Columns, Lie::Spaced, Lie::Backwards]).unwrap();
+        check(op, [dtype; 2], &shape, lie, &axes, random.choice([None, Some(1)]).unwrap());
+    }
+}
