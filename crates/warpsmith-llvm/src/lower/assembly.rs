@@ -1,11 +1,11 @@
 //! Calls of inline assembly: LLVM's operands become the single values that registers hold.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Diagnostic, Result, Type, Value, Values};
+use warpsmith_ir::{Diagnostic, Result, Space, Type, Value, Values};
 
 use super::{Argument, Body, Call, MemoryAccess, Operand};
 use crate::inline_asm::{InlineAsm, is_stored_register};
-use crate::types::{Form, Ty};
+use crate::types::{Form, Kind, Ty};
 
 impl Body<'_, '_> {
     /// Turns each output such as `=*r` into a plain one, which is then stored through its pointer.
@@ -65,9 +65,11 @@ impl Body<'_, '_> {
     /// Gives assembly one value for each operand: a vector in several parts travels as one integer.
     fn assembly(&mut self, asm: &InlineAsm<'_>, inputs: &[Argument], outputs: &[Ty]) -> Result<SmallVec<[Operand; 8]>> {
         let mut args = SmallVec::<[Value; 16]>::new();
-        for argument in inputs {
-            let register = self.register_type(argument.operand.ty)?;
-            let operand = self.bitcast(argument.operand, register)?;
+        for &Argument { mut operand, .. } in inputs {
+            if !self.starts_with_shared_address(operand.ty) {
+                let register = self.register_type(operand.ty)?;
+                operand = self.bitcast(operand, register)?;
+            }
             args.push(self.values(&operand)[0]);
         }
         let registers = outputs.iter().map(|&ty| self.register_type(ty)).collect::<Result<SmallVec<[Ty; 8]>>>()?;
@@ -81,6 +83,14 @@ impl Body<'_, '_> {
             self.bitcast(held, ty)
         };
         results.into_iter().zip(registers).zip(outputs).map(output).collect()
+    }
+
+    /// Triton hands assembly its whole description of a shared buffer where it means the address, and llc obliges.
+    fn starts_with_shared_address(&self, ty: Ty) -> bool {
+        let types = self.types();
+        matches!(types.kind(ty), Kind::Struct { .. })
+            && types.form(ty) == Form::Flat
+            && types.parts(ty).first() == Some(&(0, Type::Ptr(Space::Shared)))
     }
 
     fn register_type(&mut self, ty: Ty) -> Result<Ty> {
