@@ -47,6 +47,13 @@ pub fn interchangeable(a: &Signature, b: &Signature) -> bool {
     all_same(&a.params, &b.params) && all_same(a.result.as_slice(), b.result.as_slice())
 }
 
+/// Numba spells the result of every foreign procedure, such as `__nv_sincos`, as a pointer. That is then null.
+fn can_serve(defined: &Signature, declared: &Signature) -> bool {
+    let is_procedure = defined.result.is_none() && matches!(declared.result, Some(Passing::Scalar(Type::PTR, _)));
+    interchangeable(declared, defined)
+        || is_procedure && interchangeable(&Signature { params: declared.params.clone(), result: None }, defined)
+}
+
 impl Linker<'_> {
     pub(super) fn declare(&mut self, id: EntityId) -> Result<Symbol> {
         let entity = &self.program.entities[id];
@@ -82,7 +89,7 @@ impl Linker<'_> {
             (Symbol::Function(function), _) if self.aliased_function(id).is_some() => {
                 let (new, symbols) = (self.function_decl(id)?, &mut self.module.symbols);
                 let FunctionDecl { signature, span, .. } = symbols.functions[function];
-                interchangeable(symbols.signature(signature), symbols.signature(new.signature)) && {
+                can_serve(symbols.signature(new.signature), symbols.signature(signature)) && {
                     symbols.functions[function] = FunctionDecl { signature, span, ..new };
                     true
                 }

@@ -2,7 +2,7 @@
 
 use warpsmith_ir::analysis::{Cfg, Dominators};
 use warpsmith_ir::{
-    Block, Builder, Diagnostic, EntityRef, Flags, Function, Inst, IntCond, Op, Result, SecondaryMap, Shape, Span,
+    Block, Builder, Diagnostic, EntityRef, Flags, Function, Inst, IntCond, Op, Result, SecondaryMap, Shape, Span, Type,
     Unroll, Value, Values,
 };
 
@@ -283,6 +283,7 @@ impl Body<'_, '_> {
     pub fn ret(&mut self, operand: Operand) -> Result<()> {
         self.types().expect(operand.ty, self.result)?;
         let values = match operand.held {
+            _ if self.owes_null => [self.func.constant(Type::PTR, 0)][..].into(),
             Held::Memory(_) => [self.address_of(operand)?][..].into(),
             _ => self.stored(operand),
         };

@@ -68,6 +68,8 @@ pub struct Body<'l, 'a> {
     block: Block,
     origin: Origin,
     result: Ty,
+    /// Whether it has no result, but its callers declared it with a pointer for one.
+    owes_null: bool,
     ftz: bool,
     params: Vec<Operand>,
     /// The pointer to a variadic function's further arguments.
@@ -96,6 +98,7 @@ impl<'l, 'a> Body<'l, 'a> {
             func,
             origin: Origin { span: linker.program.entities[entity].span, ..Origin::default() },
             result: ty.result,
+            owes_null: ty.result == Ty::VOID && linker.module.symbols.signature_of(id).result.is_some(),
             ftz: linker.options.ftz.unwrap_or(by_attribute),
             entity,
             linker,
