@@ -6,7 +6,7 @@ from importlib import metadata
 import numpy as np
 import pytest
 from conftest import line_of
-from numba import cuda, float32
+from numba import cuda, float32, types, vectorize
 from numba.cuda.random import create_xoroshiro128p_states, xoroshiro128p_uniform_float32
 
 import warpsmith
@@ -120,6 +120,23 @@ def test_a_declared_signature_is_compiled_at_once_and_enforced():
     assert "warpsmith" in fill.inspect_asm(fill.signatures[0])
     with pytest.raises(TypeError, match="`out`.*float64.*int32"):
         fill[1, 1](np.zeros(1), 7)
+
+
+def test_a_raw_pointer_leads_into_its_array():
+    @cuda.jit((types.CPointer(types.float64),))
+    def double(pointer):
+        pointer[1] = 2 * pointer[0]
+
+    x = cuda.to_device(np.arange(4.0))
+    double[1, 1](x[2:].__cuda_array_interface__["data"][0])
+    assert x.copy_to_host().tolist() == [0, 1, 2, 4]
+    with pytest.raises(ValueError, match="no memory at 0x1000"):
+        double[1, 1](0x1000)
+
+
+def test_a_ufunc_broadcasts():
+    add = vectorize(["float32(float32, float32)"], target="cuda")(lambda a, b: a + b)
+    assert add(1, cuda.to_device(np.arange(3, dtype=np.float32))).copy_to_host().tolist() == [1, 2, 3]
 
 
 def test_numbas_random_numbers_work():

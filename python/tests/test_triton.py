@@ -43,6 +43,11 @@ def test_a_fault_names_the_array_and_the_line():
         scale[(2,)](random(1024), random(1000), 0.5, 1024, BLOCK=512)
 
 
+def test_an_array_that_triton_has_no_type_for_is_named():
+    with pytest.raises(TypeError, match="`x` holds complex64"):
+        scale[(1,)](random(8), random(8, dtype=np.complex64), 0.5, 8, BLOCK=8)
+
+
 def test_a_race_between_programs_is_found():
     @triton.jit
     def count(total):

@@ -48,12 +48,13 @@ class Context:
         self.allocations = weakref.WeakValueDictionary()
 
     def bytes_at(self, address: int, size: int) -> NDArray[np.uint8]:
+        """The rest of the allocation that has so many bytes at the address."""
         for (start, end), memory in list(self.allocations.items()):
             if start <= address and address + size <= end:
-                return memory[address - start :][:size]
+                return memory[address - start :]
         if size == 0:
             return np.empty(0, np.uint8)
-        raise ValueError("this array is on a real GPU, and the simulator cannot reach it; make it while simulating")
+        raise ValueError(f"the simulator has no memory at {address:#x}; it cannot reach an array on a real GPU")
 
     def register(self, memory: NDArray[np.uint8]) -> Allocation:
         address = memory.ctypes.data
@@ -115,7 +116,7 @@ CONTEXT = Context()
 
 
 def device_bytes(address: Any, size: int) -> NDArray[np.uint8]:
-    return CONTEXT.bytes_at(int(address or 0), size)
+    return CONTEXT.bytes_at(int(address or 0), size)[:size]
 
 
 def replace_gpu(patches: ExitStack) -> None:
@@ -128,6 +129,7 @@ def replace_gpu(patches: ExitStack) -> None:
     functions = {name + suffix: transfer for name, transfer in transfers.items() for suffix in ("", "Async")}
     others = {
         "cuStreamSynchronize": lambda _: None,
+        "get_device": lambda *_: CONTEXT.device,
         "cuEventElapsedTime": milliseconds_between,
         "cuPointerGetAttribute": lambda _, pointer: pointer,
     }

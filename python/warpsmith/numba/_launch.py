@@ -5,7 +5,7 @@ import inspect
 import itertools
 import weakref
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partialmethod
 from typing import Any
@@ -15,12 +15,13 @@ import numpy as np
 from numba.cuda import dispatcher, types
 from numba.cuda.args import ArgHint, In
 from numba.cuda.core import config
+from numba.cuda.cudadrv.devicearray import is_cuda_ndarray
 from numba.cuda.typing.typeof import typeof
 
 from .._api import Kernel, Module
 from .._arguments import Array, pointer_to
 from .._native import Error
-from ._device import Device, device_bytes, replace_gpu
+from ._device import CONTEXT, Device, device_bytes, replace_gpu
 from ._link import link
 
 #: What `forall` takes where a GPU would be asked for the best.
@@ -49,7 +50,10 @@ def simulate(sanitize: bool) -> ExitStack:
 
 
 def compile_with_lines(*arguments: Any, **options: Any) -> Any:
-    return compile_cuda(*arguments, **options | {"lineinfo": not options["debug"]})
+    # Numba cannot describe some types, such as an empty tuple. An error in the kernel shows the second time too.
+    with suppress(Exception):
+        return compile_cuda(*arguments, **options | {"lineinfo": not options["debug"]})
+    return compile_cuda(*arguments, **options)
 
 
 def launch(
@@ -103,6 +107,8 @@ class Flattener:
             values += [None, None, size, array.dtype.itemsize, pointer_to(array), *array.shape, *array.strides]
         elif isinstance(ty, types.Record):
             values.append(pointer_to(self.array(value)))
+        elif isinstance(ty, types.CPointer):
+            values.append(pointer_to(self.array(CONTEXT.bytes_at(value, 1))) if value else None)
         else:
             dispatcher._Kernel._prepare_args(self, ty, value, stream, afterwards, values)
 
@@ -111,7 +117,10 @@ class Flattener:
         backwards = replace(array, shape=array.shape[::-1], strides=array.strides[::-1])
         has_layout = {"C": array.is_contiguous, "F": backwards.is_contiguous, "A": True}[ty.layout]
         given = typeof(array.owner)
-        if (given.dtype, given.ndim) != (ty.dtype, ty.ndim) or not has_layout:
+        # Much code that works on a GPU is careless about the sign.
+        are_integers = isinstance(given.dtype, types.Integer) and isinstance(ty.dtype, types.Integer)
+        has_type = given.dtype.bitwidth == ty.dtype.bitwidth if are_integers else given.dtype == ty.dtype
+        if not (has_type and has_layout and given.ndim == ty.ndim):
             raise TypeError(f"`{self.name}` is an {given}, and the kernel was declared with an {ty}")
 
     def array(self, value: Any) -> Array:
@@ -126,6 +135,8 @@ class Flattener:
             raise TypeError(f"`{self.name}` is of type {type(value).__name__}, and the kernel takes an array")
         if not array.is_on_gpu:
             return array
+        # The interface of an array that Numba has broadcast leaves out its strides of zero.
+        array = replace(array, strides=value.strides) if is_cuda_ndarray(value) else array
         start, end = array.span
         device_bytes(start, end - start)  # This refuses the memory of a real GPU.
         return replace(array, is_on_gpu=False)

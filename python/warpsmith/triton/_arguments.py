@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from triton.runtime.jit import TensorWrapper
+from triton.runtime.jit import TensorWrapper, type_canonicalisation_dict
 
 from .. import _native
 from .._arguments import Array, Packed, pointer_to
@@ -17,13 +17,15 @@ class Tensor(np.ndarray[Any, Any]):
         return self.ctypes.data
 
 
-def as_tensor(value: Any) -> Any:
+def as_tensor(value: Any, name: str) -> Any:
     if type(value) is np.ndarray or isinstance(value, np.memmap):
+        if str(value.dtype) not in type_canonicalisation_dict:
+            raise TypeError(f"`{name}` holds {value.dtype}, for which Triton has no type")
         return value.view(Tensor)
     if isinstance(value, np.integer | np.floating | np.bool_):
         return value.item()
     if isinstance(value, tuple):
-        items = [as_tensor(item) for item in value]
+        items = [as_tensor(item, f"{name}[{index}]") for index, item in enumerate(value)]
         return value._make(items) if hasattr(value, "_make") else tuple(items)
     return value
 

@@ -3,6 +3,7 @@
 import copy
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any
 from unittest.mock import patch
 
@@ -41,7 +42,9 @@ def simulate(sanitize: bool) -> ExitStack:
 
 
 def run_on_arrays(function: Any, *arguments: Any, **named: Any) -> Any:
-    return run_function(function, *map(as_tensor, arguments), **{name: as_tensor(named[name]) for name in named})
+    names = chain(function.arg_names, repeat(""))
+    by_position = [as_tensor(value, name) for value, name in zip(arguments, names, strict=False)]
+    return run_function(function, *by_position, **{name: as_tensor(named[name], name) for name in named})
 
 
 def run_first_configuration(tuner: Any, *arguments: Any, **named: Any) -> Any:
