@@ -1,5 +1,6 @@
 //! The front ends that give a whole program: kernels, and a host program that launches them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use warpsmith_host::{DType, Program};
@@ -28,11 +29,19 @@ pub type Reader = fn(&Source<'_>, &Options, &mut Vec<Diagnostic>) -> Result<(Mod
 
 /// Adds the text of an SDFG, which may be compressed.
 pub fn open_sdfg<'a>(input: &Input<'a>, sources: &mut Sources<'a>) -> Result<Reader> {
-    sources.add(input.name.to_owned(), decode_text(input.bytes), true).map(|_| read_sdfg as Reader)
+    let text = match warpsmith_sdfg::decompress(input.name, input.bytes)? {
+        Cow::Borrowed(plain) => decode_text(plain),
+        unpacked => unpacked,
+    };
+    sources.add(input.name.to_owned(), text, true).map(|_| read_sdfg as Reader)
 }
 
-fn read_sdfg(source: &Source<'_>, _: &Options, _: &mut Vec<Diagnostic>) -> Result<(Module, Host)> {
-    Err(Diagnostic::error("SDFGs are not supported").at(source.start))
+fn read_sdfg(source: &Source<'_>, options: &Options, warnings: &mut Vec<Diagnostic>) -> Result<(Module, Host)> {
+    // NumPy rounds each product, so a multiplication and an addition fuse only if that is asked for.
+    let (kernels, fuse_in_tasklets) = (options.generating(), options.read.fuse == Some(true));
+    let options = warpsmith_sdfg::Options { kernels, fuse_in_tasklets, deny_conversions: options.deny_conversions };
+    let warpsmith_sdfg::Compiled { module, program, explanation } = warpsmith_sdfg::read(source, &options, warnings)?;
+    Ok((module, Host { program, explanation, sample_ranges: Vec::new() }))
 }
 
 pub fn open_fusion<'a>(input: &Input<'a>, sources: &mut Sources<'a>) -> Result<Reader> {

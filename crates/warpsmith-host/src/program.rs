@@ -24,6 +24,8 @@ pub struct Program {
     pub name: String,
     /// In the order of a call by position.
     pub parameters: Vec<Parameter>,
+    /// The scalar parameters that nothing reads, which a caller may leave out.
+    pub unused: Vec<Variable>,
     pub variables: PrimaryMap<Variable, Declaration>,
     pub buffers: PrimaryMap<Buffer, Declaration>,
     /// Execution starts at [`Program::ENTRY`].
@@ -143,6 +145,7 @@ impl Program {
         Self {
             name: name.into(),
             parameters: Vec::new(),
+            unused: Vec::new(),
             variables: PrimaryMap::new(),
             buffers: PrimaryMap::new(),
             blocks: PrimaryMap::from_iter([BlockData::default()]),

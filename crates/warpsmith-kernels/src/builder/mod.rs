@@ -204,6 +204,12 @@ impl KernelBuilder<'_> {
         self.options.target
     }
 
+    /// Overrides [`Options::fuse`] for this kernel.
+    pub fn fusing(mut self, fuse: bool) -> Self {
+        self.options.fuse = fuse;
+        self
+    }
+
     /// A generic pointer to elements of `dtype`.
     pub fn pointer_param(&self, name: &str, dtype: DType, aliasing: Aliasing) -> Pointer {
         let (no_alias, read_only) = (aliasing != Aliasing::Unknown, aliasing == Aliasing::ReadOnly);

@@ -94,6 +94,9 @@ impl<'a> Binder<'a> {
         self.infer(&Vec::from_iter(
             arrays.iter().filter_map(|(array, given)| Some((*array, given.as_ref()?.layout()?))),
         ));
+        for &variable in &program.unused {
+            self.value(variable).get_or_insert(Number::Int(0).convert(program.variables[variable].dtype));
+        }
         for parameter in &program.parameters {
             if matches!(parameter, Parameter::Scalar(variable) if self.value(*variable).is_none()) {
                 let shown = program.show_parameter(parameter);

@@ -1,0 +1,52 @@
+//! Transformations of the loop tree, which aim at few kernels with many threads and no temporaries between them.
+//!
+//! Each keeps the order of the floating-point operations of every element, and does nothing where it cannot prove
+//! that the result stays the same.
+
+mod counted_loops;
+mod dead_code;
+mod flatten;
+mod fuse;
+mod inline;
+mod mirrors;
+mod parallelize;
+mod propagate;
+mod scalars;
+mod tidy;
+
+use crate::tree::{Stmt, Tree};
+
+/// Tells whether it changed anything.
+type Pass = fn(&mut Tree, &mut Vec<Stmt>) -> bool;
+
+/// These open the way for each other: a loop may become parallel once its temporaries are gone, and then fuse.
+const RESTRUCTURING: [Pass; 5] = [inline::run, fuse::run, scalars::localize, parallelize::run, flatten::run];
+const MOST_ROUNDS: usize = 8;
+
+pub fn run(tree: &mut Tree, body: &mut Vec<Stmt>) {
+    tidy::run(tree, body);
+    scalars::promote(tree, body);
+    simplify(tree, body);
+    if counted_loops::run(tree, body) {
+        simplify(tree, body);
+    }
+    mirrors::run(tree, body);
+    for _ in 0..MOST_ROUNDS {
+        if RESTRUCTURING.map(|pass| pass(tree, body)) == [false; RESTRUCTURING.len()] {
+            break;
+        }
+        simplify(tree, body);
+    }
+    flatten::keep_unbounded_on_host(tree, body);
+}
+
+fn simplify(tree: &mut Tree, body: &mut Vec<Stmt>) {
+    // A branch that tidying has made a selection can be propagated in turn.
+    for _ in 0..MOST_ROUNDS {
+        propagate::run(tree, body);
+        dead_code::run(tree, body);
+        if !tidy::run(tree, body) {
+            break;
+        }
+    }
+}
