@@ -135,7 +135,10 @@ def test_a_raw_pointer_leads_into_its_array():
 
 
 def test_a_ufunc_broadcasts():
-    add = vectorize(["float32(float32, float32)"], target="cuda")(lambda a, b: a + b)
+    @vectorize(["float32(float32, float32)"], target="cuda")
+    def add(a, b):
+        return a + b
+
     assert add(1, cuda.to_device(np.arange(3, dtype=np.float32))).copy_to_host().tolist() == [1, 2, 3]
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import inspect
 import itertools
+import warnings
 import weakref
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -15,6 +16,7 @@ import numpy as np
 from numba.cuda import dispatcher, types
 from numba.cuda.args import ArgHint, In
 from numba.cuda.core import config
+from numba.cuda.core.errors import NumbaDebugInfoWarning
 from numba.cuda.cudadrv.devicearray import is_cuda_ndarray
 from numba.cuda.typing.typeof import typeof
 
@@ -51,7 +53,8 @@ def simulate(sanitize: bool) -> ExitStack:
 
 def compile_with_lines(*arguments: Any, **options: Any) -> Any:
     # Numba cannot describe some types, such as an empty tuple. An error in the kernel shows the second time too.
-    with suppress(Exception):
+    with suppress(Exception), warnings.catch_warnings():
+        warnings.simplefilter("ignore", NumbaDebugInfoWarning)
         return compile_cuda(*arguments, **options | {"lineinfo": not options["debug"]})
     return compile_cuda(*arguments, **options)
 
