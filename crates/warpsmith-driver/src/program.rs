@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use warpsmith_host::{DType, Program};
+pub use warpsmith_fusion::InputShape;
+use warpsmith_host::Program;
 use warpsmith_ir::{Diagnostic, Module, Result, Source, Sources};
 
-use crate::{Input, Options, decode_text};
+use crate::{Input, Options, Product, decode_text};
 
 /// What comes with the kernels of an SDFG or a fusion.
 #[derive(Clone, Debug)]
@@ -16,13 +17,6 @@ pub struct Host {
     pub explanation: String,
     /// For each parameter that the caller gives, the range to draw made-up values from, if the input suggests one.
     pub sample_ranges: Vec<Option<Range<f64>>>,
-}
-
-/// What is known of one of a fusion's inputs. A scalar has no axes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct InputShape {
-    pub dtype: Option<DType>,
-    pub shape: Vec<u64>,
 }
 
 pub type Reader = fn(&Source<'_>, &Options, &mut Vec<Diagnostic>) -> Result<(Module, Host)>;
@@ -48,6 +42,10 @@ pub fn open_fusion<'a>(input: &Input<'a>, sources: &mut Sources<'a>) -> Result<R
     sources.add(input.name.to_owned(), decode_text(input.bytes), true).map(|_| read_fusion as Reader)
 }
 
-fn read_fusion(source: &Source<'_>, _: &Options, _: &mut Vec<Diagnostic>) -> Result<(Module, Host)> {
-    Err(Diagnostic::error("fusions are not supported").at(source.start))
+fn read_fusion(source: &Source<'_>, options: &Options, warnings: &mut Vec<Diagnostic>) -> Result<(Module, Host)> {
+    let mut asked = warpsmith_fusion::Options::new(options.generating());
+    (asked.inputs, asked.only_checks) = (options.input_shapes.clone(), options.product == Product::Nothing);
+    let warpsmith_fusion::Fusion { module, program, explanation, sample_ranges } =
+        warpsmith_fusion::read(source, &asked, warnings)?;
+    Ok((module, Host { program, explanation, sample_ranges: sample_ranges.into_iter().map(Some).collect() }))
 }

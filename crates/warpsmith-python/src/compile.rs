@@ -39,8 +39,11 @@ pub struct Settings {
 
 impl Settings {
     fn into_options(self) -> PyResult<Options> {
-        let shape =
-            |(dtype, shape): (Option<String>, _)| InputShape { dtype: dtype.as_deref().and_then(DType::named), shape };
+        let shape = |(dtype, shape): (Option<String>, _)| InputShape {
+            dtype: dtype.as_deref().and_then(DType::named),
+            shape,
+            value: None,
+        };
         let input_shapes = self.input_shapes.into_iter().map(shape).collect();
         let mut options = Options { deny_conversions: self.deny_conversions, input_shapes, ..Options::default() };
         options.optimize.level = level_of(&self.opt_level.to_string())

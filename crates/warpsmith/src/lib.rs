@@ -130,7 +130,7 @@ impl Options {
     /// inputs, so it needs these unless its text has them. A scalar has no axes.
     pub fn input_shape(mut self, shape: &[usize]) -> Self {
         let shape = shape.iter().map(|&extent| extent as u64).collect();
-        self.0.input_shapes.push(driver::InputShape { dtype: None, shape });
+        self.0.input_shapes.push(driver::InputShape { dtype: None, shape, value: None });
         self
     }
 

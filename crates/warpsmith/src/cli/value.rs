@@ -37,10 +37,12 @@ impl Value {
     pub fn shape(&self) -> InputShape {
         match (self, self.given()) {
             (Self::Shape(shape), _) => shape.clone(),
-            (_, Some(Given::Array(Tensor { layout, .. }))) => {
-                InputShape { dtype: Some(layout.dtype), shape: layout.shape }
+            (Self::Number(number), _) => InputShape { value: Some(*number), ..InputShape::default() },
+            (_, Some(Given::Array(Tensor { layout, data }))) => {
+                let value = layout.shape.is_empty().then(|| Number::read(&data, layout.dtype));
+                InputShape { dtype: Some(layout.dtype), shape: layout.shape, value }
             }
-            _ => InputShape { dtype: None, shape: Vec::new() },
+            _ => InputShape::default(),
         }
     }
 
@@ -65,7 +67,7 @@ fn dtype(name: &str) -> Option<DType> {
 fn shape(text: &str) -> Option<InputShape> {
     let (name, extents) = text.strip_suffix(']')?.split_once('[')?;
     let shape = extents.split_terminator(',').map(|extent| extent.trim().parse().ok()).collect::<Option<_>>()?;
-    Some(InputShape { dtype: if name.is_empty() { None } else { Some(dtype(name)?) }, shape })
+    Some(InputShape { dtype: if name.is_empty() { None } else { Some(dtype(name)?) }, shape, value: None })
 }
 
 /// The parameter has a type already, so one in front of the number is only checked for its spelling.
