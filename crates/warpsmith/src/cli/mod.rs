@@ -13,25 +13,61 @@ mod value;
 use std::ffi::OsString;
 use std::{env, panic};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 use warpsmith_ir::Sources;
 use warpsmith_ir::driver::guarded;
 
 use self::failure::{Failure, Result};
 
-/// Compiles LLVM IR to PTX, and runs it on a GPU or on the CPU
+/// Compiles LLVM IR, DaCe SDFGs and nvFuser fusions to PTX or CUDA C++, and runs them on a GPU or on the CPU
 #[derive(Parser)]
-#[command(name = "warpsmith", version)]
+#[command(name = "warpsmith", version, after_help = EXAMPLES)]
 enum Command {
-    /// Compile LLVM IR to PTX
+    /// Compile to PTX, CUDA C++ or a cubin
+    #[command(after_help = COMPILE_EXAMPLES)]
     Compile(compile::Compile),
-    /// Launch a kernel on a GPU or on the simulator
+    /// Run a kernel, an SDFG or a fusion on a GPU or on the simulator
+    #[command(after_help = RUN_EXAMPLES)]
     Run(run::Run),
     /// Report what `compile` would, and write nothing
+    #[command(after_help = CHECK_EXAMPLES)]
     Check(compile::Check),
     /// Compile with the flags of llc, as the program also does when it is named llc or warpsmith-llc
     Llc,
+    /// Print the script that completes this program's commands in a shell
+    #[command(after_help = COMPLETIONS_EXAMPLES)]
+    Completions { shell: Shell },
 }
+
+const EXAMPLES: &str = "\
+Examples:
+  warpsmith compile kernel.ll --target sm_90 -o kernel.ptx
+  warpsmith run kernel.ll --grid 4 --block 256 --arg i32:1000 --arg x.npy --sanitize
+  warpsmith llc -O3 -mcpu=sm_90 kernel.ll -o -";
+
+const COMPILE_EXAMPLES: &str = "\
+Examples:
+  warpsmith compile kernel.ll helpers.bc --target sm_90 -o kernel.ptx
+  warpsmith compile program.sdfgz --emit cuda -o program.cu
+  warpsmith compile fusion.py --arg '[8192,4096]' --explain --emit cubin -o fusion.cubin";
+
+const RUN_EXAMPLES: &str = "\
+Examples:
+  warpsmith run kernel.ll --grid 4 --block 256 --arg i32:1000 --arg f32:2 --arg x.npy --arg y.npy
+  warpsmith run kernel.ptx --kernel reduce --grid 8 --block 128 --arg x.npy --sanitize
+  warpsmith run program.sdfgz --set A=a.npy --set steps=10 --out results
+  warpsmith run fusion.py --arg x.npy --arg 0.5 --stats";
+
+const CHECK_EXAMPLES: &str = "\
+Examples:
+  warpsmith check kernel.ll --target sm_80
+  warpsmith check program.sdfg --deny-conversions";
+
+const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  warpsmith completions bash > ~/.local/share/bash-completion/completions/warpsmith
+  warpsmith completions fish > ~/.config/fish/completions/warpsmith.fish";
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
 pub fn main(words: Vec<OsString>) -> u8 {
@@ -53,6 +89,11 @@ fn execute(line: &[OsString]) -> Result {
         Command::Compile(compile) => compile.execute(),
         Command::Run(run) => run.execute(),
         Command::Check(check) => check.execute(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "warpsmith", &mut script);
+            output::print(script)
+        }
         Command::Llc => unreachable!("llc's flags never reach clap"),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
 
 use warpsmith::{OptLevel, Options, Source};
 
@@ -13,6 +14,8 @@ trials![
     bad_input_is_located_and_spares_the_output,
     a_file_cut_off_anywhere_never_crashes,
     wrong_usage_exits_with_2,
+    the_examples_in_the_help_are_understood,
+    bash_completes_flags,
     flags_for_another_language_say_so,
     outputs_keep_their_links_permissions_and_descriptors,
     flags_reach_the_ptx_from_the_program_and_the_library,
@@ -125,6 +128,21 @@ fn wrong_usage_exits_with_2(folder: &Folder) {
     folder.fails("compile saxpy.ll --ftz=maybe", 2, &["maybe"]);
     folder.fails("compile saxpy.ll --disable-pass=nonsense", 2, &["nonsense"]);
     folder.fails("compile saxpy.ll -o ./saxpy.ll", 2, &["overwrite an input"]);
+}
+
+fn the_examples_in_the_help_are_understood(folder: &Folder) {
+    for command in ["", "compile ", "run ", "check "] {
+        let help = folder.succeeds(&format!("{command}--help")).stdout;
+        for example in help.split_once("Examples:\n").unwrap().1.lines() {
+            folder.fails(&example.replace("  warpsmith ", "").replace('\'', ""), 1, &["cannot read"]);
+        }
+    }
+}
+
+fn bash_completes_flags(folder: &Folder) {
+    let ask = "COMP_WORDS=(warpsmith run --san); COMP_CWORD=2; _warpsmith warpsmith --san run; echo ${COMPREPLY[@]}";
+    let script = folder.succeeds("completions bash").stdout + ask;
+    assert_eq!(finish(&mut Command::new("bash"), script.as_bytes(), 0).stdout, "--sanitize\n");
 }
 
 fn flags_for_another_language_say_so(folder: &Folder) {
