@@ -133,6 +133,11 @@ impl Compile {
             Emit::Ptx | Emit::Cubin => Product::Ptx,
         };
         let compiled = self.flags.compile_only(&files, product)?;
+        match self.flags.explanation(&compiled) {
+            "" => {}
+            text if self.output.as_path() == "-" => note(text.trim_end()),
+            text => output::print(text)?,
+        }
         let bytes = if self.emit == Emit::Cubin { assemble(&compiled)? } else { compiled.text.into_bytes() };
         output::write(&self.output, &bytes)
     }
@@ -140,7 +145,8 @@ impl Compile {
 
 impl Check {
     pub fn execute(self) -> Result {
-        self.flags.compile_only(&InputFile::read_all(&self.inputs)?, Product::Ptx).map(drop)
+        let compiled = self.flags.compile_only(&InputFile::read_all(&self.inputs)?, Product::Ptx)?;
+        output::print(self.flags.explanation(&compiled))
     }
 }
 
@@ -189,11 +195,12 @@ impl Flags {
         optimize.threads = self.threads.map_or(0, NonZeroUsize::get);
         optimize.verify_each = self.verify_each;
         optimize.time_passes = self.time_passes;
-        let output = compile_and_report(files, &options, self.repeat)?;
-        if let Some(host) = output.host.as_ref().filter(|_| self.explain) {
-            note(host.explanation.trim_end());
-        }
-        Ok(output)
+        compile_and_report(files, &options, self.repeat)
+    }
+
+    /// What `--explain` asks for, or else nothing.
+    pub fn explanation<'a>(&self, compiled: &'a Output) -> &'a str {
+        compiled.host.as_ref().filter(|_| self.explain).map_or("", |host| &host.explanation)
     }
 }
 

@@ -27,6 +27,7 @@ impl Run {
 
         let device = &mut *self.open_device()?;
         let compiled = self.flags.compile(files, &inputs, Product::Ptx, device.target())?;
+        output::print(self.flags.explanation(&compiled))?;
         let host = &compiled.host.expect("the language has host programs");
         let ptx = Ptx::compiled(&files[0], compiled.text);
         let explain = |error| ptx.explain(error);
