@@ -31,11 +31,21 @@ pub fn numpy() -> Result<PathBuf> {
 
 /// The interpreter of a virtual environment with [`PYTHON_PACKAGES`].
 pub fn python() -> Result<PathBuf> {
+    virtual_environment("python", PYTHON_PACKAGES)
+}
+
+/// An interpreter that has this major version of DaCe, and CMake.
+pub fn dace(version: u32) -> Result<PathBuf> {
+    let packages: &[&str] = if version == 1 { &["dace==1.0.2", "networkx<3.6", "cmake<4"] } else { &["dace==2.0.0b2"] };
+    virtual_environment(&format!("dace-{version}"), packages)
+}
+
+fn virtual_environment(name: &str, packages: &[&str]) -> Result<PathBuf> {
     let mut create = Command::new("sh");
     let script =
         r#"python3 -m venv "$0" && "$0/bin/pip" install --quiet --disable-pip-version-check --no-compile "$@""#;
     create.args(["-c", script]);
-    Ok(install("python", create, PYTHON_PACKAGES)?.join("bin/python"))
+    Ok(install(name, create, packages)?.join("bin/python"))
 }
 
 /// The linter and formatter for Python.

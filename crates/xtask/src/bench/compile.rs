@@ -30,14 +30,14 @@ pub fn beside_llc(context: &Context) -> Result {
     if !have_peers() {
         return Ok(());
     }
-    let mut table = Comparison::with(LLC);
+    let mut table = Comparison::new("Optimized IR to PTX", LLC);
     for case in &context.cases {
         if let Some(module) = case.modules(Form::Optimized).first() {
             let ours = llc_seconds(|| context.warpsmith("llc"), case, module)?;
             table.add(&case.name, ours, llc_seconds(|| Command::new(LLC), case, module)?)?;
         }
     }
-    table.finish()
+    table.finish(context)
 }
 
 /// Only our side links libdevice, which favours the peers.
@@ -51,7 +51,7 @@ pub fn beside_opt_and_llc(context: &Context) -> Result {
         measure_best(3, opt).map(|run| run.seconds)
     };
     let opt_start_up = opt_seconds(Path::new("/dev/null"))?;
-    let mut table = Comparison::with("opt-22 + llc-22");
+    let mut table = Comparison::new("clang's raw IR to PTX", "opt-22 and llc-22");
     for case in context.cases.iter().filter(|case| case.is_from("clang")) {
         if let Some(module) = case.modules(Form::Raw).first() {
             let ours = repeated_seconds("--repeat", || compile(context, case, Form::Raw, Path::new("/dev/null")))?;
@@ -59,7 +59,29 @@ pub fn beside_opt_and_llc(context: &Context) -> Result {
             table.add(&case.name, ours, theirs)?;
         }
     }
-    table.finish()
+    table.finish(context)
+}
+
+pub fn to_cubin(context: &Context) -> Result {
+    if !have_peers() {
+        return Ok(());
+    }
+    let ptx = context.scratch_file("module.ptx");
+    let mut table = Comparison::new("Optimized IR to a cubin, in whole processes", "llc-22 and ptxas");
+    let mut back_ends = [0.0; 2];
+    for case in &context.cases {
+        if let Some(module) = case.modules(Form::Optimized).first() {
+            let mut seconds = |side: usize, llc| -> Result<f64> {
+                let back_end = measure(with(with(llc, case.llc_flags()), [module, Path::new("-o"), &ptx]))?.seconds;
+                back_ends[side] += back_end;
+                Ok(back_end + ptxas_seconds(context, case, &ptx)?)
+            };
+            table.add(&case.name, seconds(0, context.warpsmith("llc"))?, seconds(1, Command::new(LLC))?)?;
+        }
+    }
+    let share = |side: usize| 100.0 * back_ends[side] / table.seconds.iter().map(|pair| pair[side]).sum::<f64>();
+    println!("the back end's share is {:.0}% for warpsmith and {:.0}% for {LLC}", share(0), share(1));
+    table.finish(context)
 }
 
 /// Adds up what `--time-passes` prints: lines of microseconds, `us`, and a name.
@@ -89,20 +111,22 @@ pub fn stages(context: &Context) -> Result {
 
 pub fn ptxas_time(context: &Context) -> Result {
     let ours = context.scratch_file("ours.ptx");
-    let mut table = Comparison::with("reference.ptx");
+    let mut table = Comparison::new("ptxas alone", "reference.ptx");
     for case in &context.cases {
-        let seconds = |ptx: &Path| {
-            let mut ptxas = Command::new(context.cuda_home.join("bin/ptxas"));
-            ptxas.args(["-arch", &case.target, "-o", "/dev/null"]).arg(ptx);
-            measure(ptxas).map(|run| run.seconds)
-        };
+        let seconds = |ptx: &Path| ptxas_seconds(context, case, ptx);
         let reference = seconds(&case.folder.join("reference.ptx"))?;
         for form in [Form::Optimized, Form::Raw].into_iter().filter(|&form| !case.modules(form).is_empty()) {
             measure(compile(context, case, form, &ours))?;
             table.add(&format!("{} ({})", case.name, form.name()), seconds(&ours)?, reference)?;
         }
     }
-    table.finish()
+    table.finish(context)
+}
+
+fn ptxas_seconds(context: &Context, case: &Case, ptx: &Path) -> Result<f64> {
+    let mut ptxas = Command::new(context.cuda_home.join("bin/ptxas"));
+    ptxas.args(["-arch", &case.target, "-o", "/dev/null"]).arg(ptx);
+    Ok(measure(ptxas)?.seconds)
 }
 
 fn have_peers() -> bool {

@@ -3,11 +3,15 @@
 //! Times are CPU time unless they say otherwise, since that suffers least from other work on the machine.
 
 mod cases;
+mod chart;
 mod compile;
 mod nvvm;
 mod scaling;
+mod sdfg;
 mod simulate;
 
+use std::cell::RefCell;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -15,6 +19,7 @@ use clap::{Args, ValueEnum};
 use tempfile::TempDir;
 
 use self::cases::Case;
+use self::chart::Bars;
 use crate::Result;
 use crate::process::run;
 use crate::tools::{self, Build, Products, SHARED};
@@ -30,6 +35,9 @@ pub struct Bench {
     /// A folder of cases [default: ../shared/corpus if it exists, else crates/xtask/kernels]
     #[arg(long, value_name = "DIR")]
     cases: Option<PathBuf>,
+    /// Draw the comparisons into this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
     #[command(flatten)]
     build: Build,
 }
@@ -47,6 +55,10 @@ enum Section {
     Raw,
     /// Numba's IR and libdevice, beside NVIDIA's libNVVM
     Nvvm,
+    /// Whole processes from optimized IR to a cubin, beside llc-22 and ptxas
+    Cubin,
+    /// SDFGs to PTX and to a cubin, beside DaCe and nvcc
+    Sdfg,
     /// Time in each stage of the compiler
     Stages,
     /// What our PTX costs ptxas, beside the reference PTX
@@ -63,6 +75,8 @@ struct Context {
     cuda_home: PathBuf,
     cases: Vec<Case>,
     scratch: TempDir,
+    /// Of the comparisons so far.
+    bars: RefCell<Vec<Bars>>,
 }
 
 impl Bench {
@@ -71,7 +85,7 @@ impl Bench {
         let folder = self.cases.unwrap_or(if corpus.is_dir() { corpus } else { OWN_CASES.into() });
         let (cases, cuda_home, products) = (cases::find(&folder)?, tools::cuda_home()?, self.build.run()?);
         println!("{} cases from {}", cases.len(), folder.display());
-        let context = &Context { products, cuda_home, cases, scratch: TempDir::new()? };
+        let context = &Context { products, cuda_home, cases, scratch: TempDir::new()?, bars: RefCell::default() };
         for section in Section::value_variants() {
             if !self.sections.is_empty() && !self.sections.contains(section) {
                 continue;
@@ -84,13 +98,15 @@ impl Bench {
                 Section::Llc => compile::beside_llc(context),
                 Section::Raw => compile::beside_opt_and_llc(context),
                 Section::Nvvm => nvvm::beside_libnvvm(context),
+                Section::Cubin => compile::to_cubin(context),
+                Section::Sdfg => sdfg::beside_dace(context),
                 Section::Stages => compile::stages(context),
                 Section::Ptxas => compile::ptxas_time(context),
                 Section::Jits => run(self.build.python()?.arg("crates/xtask/src/bench/jits.py").arg(&folder)),
                 Section::Simulator => simulate::rates(context),
             }?;
         }
-        Ok(())
+        Ok(self.chart.map_or(Ok(()), |file| fs::write(file, chart::draw(&context.bars.borrow())))?)
     }
 }
 
@@ -108,29 +124,35 @@ impl Context {
 
 /// A table of our times beside a peer's, printed as it grows.
 struct Comparison {
+    work: &'static str,
     peer: &'static str,
-    speedups: Vec<f64>,
+    /// Ours and theirs.
+    seconds: Vec<[f64; 2]>,
 }
 
 impl Comparison {
-    fn with(peer: &'static str) -> Self {
-        Self { peer, speedups: Vec::new() }
+    fn new(work: &'static str, peer: &'static str) -> Self {
+        Self { work, peer, seconds: Vec::new() }
     }
 
     fn add(&mut self, name: &str, ours: f64, theirs: f64) -> Result {
         if ours.min(theirs) <= 0.0 {
             return Err(format!("{name} seemed to take no time; the machine is too busy to measure on").into());
         }
-        self.speedups.push(theirs / ours);
+        self.seconds.push([ours, theirs]);
         println!("{name:44} {:9.3} ms   {} {:9.2} ms {:7.2}x", ours * 1e3, self.peer, theirs * 1e3, theirs / ours);
         Ok(())
     }
 
-    fn finish(self) -> Result {
-        let least = self.speedups.iter().copied().reduce(f64::min).ok_or("no case has this form")?;
-        let count = self.speedups.len();
-        let mean = (self.speedups.iter().map(|speedup| speedup.ln()).sum::<f64>() / count as f64).exp();
-        println!("{mean:.2}x as fast as {} (geometric mean of {count}; least {least:.2}x)", self.peer);
+    fn finish(self, context: &Context) -> Result {
+        let (Self { work, peer, seconds }, count) = (&self, self.seconds.len());
+        let least =
+            seconds.iter().map(|[ours, theirs]| theirs / ours).reduce(f64::min).ok_or("no case has this form")?;
+        let [ours, theirs] =
+            [0, 1].map(|side| (seconds.iter().map(|pair| pair[side].ln()).sum::<f64>() / count as f64).exp());
+        println!("{:.2} ms against {:.2} ms (geometric means of {count})", ours * 1e3, theirs * 1e3);
+        println!("{:.2}x as fast as {peer} (least {least:.2}x)", theirs / ours);
+        context.bars.borrow_mut().push(Bars { work, peer, ours, theirs });
         Ok(())
     }
 }

@@ -21,7 +21,7 @@ pub fn beside_libnvvm(context: &Context) -> Result {
     // SAFETY: both are libNVVM libraries, whose initializers ask nothing of us.
     let (ours, theirs) = unsafe { (Library::new(&context.products.nvvm_library)?, Library::new(theirs)?) };
     let libdevice = fs::read(context.cuda_home.join("nvvm/libdevice/libdevice.10.bc"))?;
-    let mut table = Comparison::with("libNVVM");
+    let mut table = Comparison::new("Numba's IR and libdevice to PTX", "libNVVM");
     // NVIDIA's library reads only the dialect of LLVM 7, which only Numba writes.
     for case in context.cases.iter().filter(|case| case.is_from("numba")) {
         let modules: Vec<_> = case.modules(Form::Raw).iter().map(fs::read).collect::<std::io::Result<_>>()?;
@@ -39,7 +39,7 @@ pub fn beside_libnvvm(context: &Context) -> Result {
         };
         table.add(&case.name, median_seconds(&ours)?, median_seconds(&theirs)?)?;
     }
-    table.finish()
+    table.finish(context)
 }
 
 fn compile(library: &Library, modules: &[Vec<u8>], libdevice: &[u8], options: &[CString]) -> Result {
