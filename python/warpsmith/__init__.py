@@ -10,6 +10,8 @@ __all__ = ["CompileError", "Error", "Kernel", "KernelError", "Module", "__versio
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from . import numba as numba
+    from . import triton as triton
     from ._api import Kernel, Module, compile, nvvm_library
 else:
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import operator
 import os
 import re
@@ -9,19 +10,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, SupportsIndex
+from typing import Any, Literal, Protocol, SupportsIndex, runtime_checkable
 
 from . import _native
 from ._arguments import pack
-from ._program import call, input_shapes
+from ._program import InputShape, call, input_shapes
 from ._toolkit import libdevice_in, wheel_home
 
-Source = str | bytes | os.PathLike[str]
+
+@runtime_checkable
+class SDFG(Protocol):
+    """DaCe's own object."""
+
+    def to_json(self) -> object: ...
+
+
+Source = str | bytes | os.PathLike[str] | SDFG
 Sources = Sequence[tuple[str, bytes]]
 Extent = SupportsIndex | Sequence[SupportsIndex]
 Device = Literal["auto", "sim", "gpu"]
 
 FILE_NAME = re.compile(r"[^\n]*\.(ll|bc|ptx|sdfgz?|py)")
+#: In the error for a fusion whose sizes are known only once it is called.
+NEEDS_SIZES = "nothing gives its sizes"
 
 
 def compile(
@@ -77,6 +88,8 @@ def read(source: object) -> tuple[str, bytes]:
         return "<string>", source.encode(errors="surrogateescape")
     if isinstance(source, bytes | bytearray | memoryview):
         return "<bytes>", bytes(source)
+    if isinstance(source, SDFG):
+        return "<SDFG>", json.dumps(source.to_json(), indent=1).encode()
     raise TypeError(f"a source is text, bytes or a path, not {type(source).__name__}")
 
 
@@ -146,32 +159,56 @@ class Module:
 
 
 class Program(Module):
-    """An SDFG or a fusion. A call compiles it again for the device's target, and a fusion for the sizes of its inputs."""
+    """An SDFG or a fusion. A call compiles it for the device's target, and a fusion for the sizes of its inputs."""
 
     def __init__(self, sources: Sources, settings: dict[str, object], is_fusion: bool) -> None:
-        compiled = _native.compile(sources, settings)
-        assert compiled.program
-        super().__init__(compiled.ptx, compiled.warnings)
+        super().__init__("")
         self._sources, self._settings, self._is_fusion = sources, settings, is_fusion
-        self._names = [name for name, _, _ in compiled.program.parameters]
         self._variants: dict[object, tuple[_native.Loaded, _native.Program]] = {}
+        self._parameter_names: set[str] = set()
+        try:
+            compiled = _native.compile(sources, settings)
+        except _native.CompileError as error:
+            if NEEDS_SIZES not in str(error):
+                raise
+        else:
+            assert compiled.program
+            self._ptx, self._warnings = compiled.ptx, tuple(compiled.warnings)
+            self._parameter_names = {name for name, _, _ in compiled.program.parameters}
+
+    @property
+    def ptx(self) -> str:
+        if not self._ptx:
+            raise ValueError("this fusion's kernels depend on sizes; pass examples as `compile(..., inputs=[...])`")
+        return self._ptx
 
     def __call__(self, /, *arguments: object, **named: object) -> Any:
-        options = {name: named.pop(name) for name in ("device", "sanitize") if name in named.keys() - self._names}
+        options = {name: named.pop(name) for name in named.keys() & ({"device", "sanitize"} - self._parameter_names)}
         sanitize = bool(options.get("sanitize"))
         device = self._device(options.get("device", "auto"), sanitize)
-        if self._is_fusion and (named or len(arguments) != len(self._names)):
-            raise TypeError(f"the fusion takes {len(self._names)} inputs, all by position, and has {len(arguments)}")
+        if self._is_fusion and named:
+            raise TypeError(f"a fusion takes its inputs by position, and has none named `{min(named)}`")
         shapes = input_shapes(arguments if self._is_fusion else ())
+        try:
+            # Most fusions need no integer's value, and one compilation then serves all.
+            variant = self._variant(device, tuple(shape._replace(value=None) for shape in shapes))
+        except _native.CompileError:
+            variant = None
+        return call(device, *(variant or self._variant(device, shapes)), arguments, named, sanitize)
+
+    def _variant(self, device: _native.Device, shapes: Sequence[InputShape]) -> tuple[_native.Loaded, _native.Program]:
         if (device, shapes) not in self._variants:
             particulars = {"target": self._settings["target"] or device.target, "input_shapes": shapes}
             compiled = _native.compile(self._sources, self._settings | particulars)
             assert compiled.program
             self._variants[device, shapes] = device.load(compiled.ptx), compiled.program
-        return call(device, *self._variants[device, shapes], arguments, named, sanitize)
+        return self._variants[device, shapes]
 
     def __reduce__(self) -> tuple[object, ...]:
         return Program, (self._sources, self._settings, self._is_fusion)
+
+    def __repr__(self) -> str:
+        return f"<warpsmith.Module of {self._sources[0][0]}>"
 
 
 class Kernels(dict[str, "Kernel"]):

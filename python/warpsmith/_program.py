@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,10 +22,24 @@ def as_array(value: object, name: str) -> Array:
     raise TypeError(f"`{name}` is of type {type(value).__name__}, and must be an array or a number")
 
 
-def input_shapes(inputs: Iterable[object]) -> tuple[tuple[str | None, tuple[int, ...]], ...]:
-    """What a fusion is scheduled for: the element type, if there is one, and the shape of each input."""
-    arrays = [as_array(value, f"input {number}") for number, value in enumerate(inputs)]
-    return tuple((array.dtype_name if array.shape else None, array.shape) for array in arrays)
+class InputShape(NamedTuple):
+    """What a fusion is scheduled for."""
+
+    dtype: str | None
+    shape: tuple[int, ...]
+    #: Of an integer, which may be a size.
+    value: int | None = None
+
+    @staticmethod
+    def of(value: object, number: int) -> InputShape:
+        array = as_array(value, f"in{number}")
+        if array.shape or array.is_on_gpu:
+            return InputShape(array.dtype_name, array.shape)
+        return InputShape(None, (), int(array.owner.astype(np.int64)) if array.dtype.kind in "iu" else None)
+
+
+def input_shapes(inputs: Iterable[object]) -> tuple[InputShape, ...]:
+    return tuple(InputShape.of(value, number) for number, value in enumerate(inputs))
 
 
 def call(

@@ -6,7 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use warpsmith_driver::{Input, InputShape, Language, Libdevice, Options, decode_text, level_of};
-use warpsmith_host::DType;
+use warpsmith_host::{DType, Number};
 
 use crate::CompileError;
 use crate::program::Program;
@@ -32,17 +32,17 @@ pub struct Settings {
     libdevice: Option<PathBuf>,
     #[pyo3(default)]
     deny_conversions: bool,
-    /// The name of the element type, if there is one, and the shape.
+    /// The name of the element type, the shape, and the value of an integer.
     #[pyo3(default)]
-    input_shapes: Vec<(Option<String>, Vec<u64>)>,
+    input_shapes: Vec<(Option<String>, Vec<u64>, Option<i64>)>,
 }
 
 impl Settings {
     fn into_options(self) -> PyResult<Options> {
-        let shape = |(dtype, shape): (Option<String>, _)| InputShape {
+        let shape = |(dtype, shape, value): (Option<String>, _, Option<i64>)| InputShape {
             dtype: dtype.as_deref().and_then(DType::named),
             shape,
-            value: None,
+            value: value.map(Number::Int),
         };
         let input_shapes = self.input_shapes.into_iter().map(shape).collect();
         let mut options = Options { deny_conversions: self.deny_conversions, input_shapes, ..Options::default() };
