@@ -6,12 +6,12 @@
 //! instructions that the target lacks, and [`Legalized::write_ptx`] spells each remaining one in a line or two.
 
 mod abi;
+mod common;
 mod cuda;
 mod legalize;
 mod machine;
 mod opcode;
 mod ptx;
-mod symbols;
 
 use warpsmith_ir::{Diagnostic, FunctionDecl, LiveSymbols, Module, PtxVersion, Result};
 

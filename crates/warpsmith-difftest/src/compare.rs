@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use warpsmith_driver::{Input, Libdevice, Options, compile, level_of, toolkit};
+use warpsmith_driver::{Input, Libdevice, Options, Product, compile, level_of, toolkit};
 
 use crate::lli;
 use crate::machine::{Machine, Memory};
@@ -16,6 +16,8 @@ pub enum Compiler {
     Warpsmith(&'static str),
     /// warpsmith, on the bitcode that `opt-22 -O3` makes of the program.
     AfterOpt(&'static str),
+    /// warpsmith's CUDA C++, compiled by nvcc.
+    ThroughNvcc(&'static str),
     Llc(&'static str),
     /// On the processor, and not in the simulator.
     Lli,
@@ -45,6 +47,7 @@ impl fmt::Display for Failure {
         match self.compiler {
             Compiler::Warpsmith(level) => write!(f, "-O{level}: {message}"),
             Compiler::AfterOpt(level) => write!(f, "-O{level} after opt: {message}"),
+            Compiler::ThroughNvcc(level) => write!(f, "-O{level} through nvcc: {message}"),
             Compiler::Llc(level) => write!(f, "llc -O{level}: {message}"),
             Compiler::Lli => write!(f, "lli: {message}"),
         }
@@ -93,9 +96,12 @@ impl Case<'_> {
     pub(crate) fn outcome(&self, compiler: Compiler) -> Result<Memory, Failure> {
         let failure = |step| move |message| Failure { compiler, step, message };
         let ptx = match compiler {
-            Compiler::Warpsmith(level) => self.compile(level, self.text.as_bytes()),
+            Compiler::Warpsmith(level) => self.compile(level, self.text.as_bytes(), Product::Ptx),
+            Compiler::ThroughNvcc(level) => {
+                self.compile(level, self.text.as_bytes(), Product::Cuda).and_then(|code| self.nvcc(&code))
+            }
             Compiler::AfterOpt(level) => {
-                self.compile(level, &self.llvm("opt-22", "3", self.text).map_err(failure(Step::Rewrite))?)
+                self.compile(level, &self.llvm("opt-22", "3", self.text).map_err(failure(Step::Rewrite))?, Product::Ptx)
             }
             Compiler::Llc(level) => self.llvm("llc-22", level, self.text),
             Compiler::Lli => return lli::run(self).map_err(failure(Step::Run)),
@@ -109,8 +115,8 @@ impl Case<'_> {
             .map_err(failure(Step::Run))
     }
 
-    fn compile(&self, level: &str, bytes: &[u8]) -> Result<Vec<u8>, String> {
-        let mut options = Options { libdevice: Libdevice::Absent, ..Options::default() };
+    fn compile(&self, level: &str, bytes: &[u8], product: Product) -> Result<Vec<u8>, String> {
+        let mut options = Options { product, libdevice: Libdevice::Absent, ..Options::default() };
         options.read.target = format!("sm_{}", self.program.sm).parse().ok();
         options.optimize.level = level_of(level).expect("a level's digit");
         options.optimize.verify_each = true;
@@ -124,6 +130,14 @@ impl Case<'_> {
         let mut command = llvm_tool(tool);
         command.args(["-mattr=+ptx87", &format!("-O{level}"), &format!("-mcpu=sm_{}", self.program.sm)]);
         pipe(command.args(self.program.short_pointers.then_some("-nvptx-short-ptr")), module)
+    }
+
+    fn nvcc(&self, code: &[u8]) -> Result<Vec<u8>, String> {
+        let mut nvcc = Command::new(toolkit::find("bin/nvcc").ok_or("nvcc was not found; set CUDA_HOME")?);
+        let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+        nvcc.args([&format!("-arch=sm_{}", self.program.sm), "-Werror=all-warnings", "-ptx", "-x", "cu", "-"]);
+        pipe(nvcc.arg("-o").arg(folder.path().join("random.ptx")), code)?;
+        std::fs::read(folder.path().join("random.ptx")).map_err(|error| error.to_string())
     }
 
     fn assemble(&self, ptx: &[u8]) -> Result<Vec<u8>, String> {

@@ -29,6 +29,9 @@ struct Arguments {
     /// Assemble every Nth program with ptxas; 0 for none
     #[arg(long, value_name = "N", default_value_t = 0)]
     ptxas: u64,
+    /// Also write every Nth program as CUDA C++, and compile that with nvcc; 0 for none
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    nvcc: u64,
     /// Stop after this many failures
     #[arg(long, value_name = "N", default_value_t = 10)]
     failures: u64,
@@ -129,14 +132,19 @@ impl Run {
             print!("; seed {seed}\n{text}");
             return Ok(None);
         }
-        let Arguments { llc, opt, ptxas, .. } = self.arguments;
-        let [with_llc, with_opt, assembles] = [llc, opt, ptxas].map(|every| every != 0 && seed.is_multiple_of(every));
+        let Arguments { llc, opt, ptxas, nvcc, .. } = self.arguments;
+        let [with_llc, with_opt, assembles, with_nvcc] =
+            [llc, opt, ptxas, nvcc].map(|every| every != 0 && seed.is_multiple_of(every));
         let case = Case { program: &program, text: &text, assembles };
         self.count("programs", 1);
         self.count("programs that were assembled", assembles.into());
         let outcome = case.check_levels().and_then(|expected| {
             if with_opt {
                 self.check_after_opt(&case, &expected)?;
+            }
+            if with_nvcc {
+                ["0", "3"].into_iter().try_for_each(|level| case.check(Compiler::ThroughNvcc(level), &expected))?;
+                self.count("programs that agree through nvcc", 1);
             }
             Ok(expected)
         });

@@ -17,6 +17,7 @@ const CHECKS: &[&str] = &[
     "judge.py run SHARED/corpus",
     "judge.py run --via llc SHARED/corpus",
     "judge.py run --via nvvm SHARED/corpus",
+    "judge.py run --via cuda SHARED/corpus",
     "judge.py run-peers SHARED/corpus",
     "judge.py bitcode SHARED/corpus",
     "judge.py modules SHARED/public SHARED/modules",

@@ -10,8 +10,14 @@ use clap::Args;
 use crate::process::{cargo, run};
 use crate::{Result, root};
 
-/// The wheels with `ptxas`; with libdevice, libNVVM and `nvvm.h`; and with `cuda.h`.
-const CUDA_WHEELS: &[&str] = &["nvidia-cuda-nvcc==13.0.88", "nvidia-nvvm==13.0.88", "nvidia-cuda-runtime==13.0.96"];
+/// The wheels with `ptxas` and nvcc; with libdevice, libNVVM and `nvvm.h`; with `cuda.h`; and with nvcc's headers.
+const CUDA_WHEELS: &[&str] = &[
+    "nvidia-cuda-nvcc==13.0.88",
+    "nvidia-nvvm==13.0.88",
+    "nvidia-cuda-runtime==13.0.96",
+    "nvidia-cuda-crt==13.0.88",
+    "nvidia-cuda-cccl==13.0.85",
+];
 
 /// What the Python package is tested with.
 const PYTHON_PACKAGES: &[&str] = &["numba-cuda[cu13]==0.30.4", "triton==3.6.0", "pytest>=8,<10", "mypy>=1.15,<3"];

@@ -63,7 +63,7 @@ impl Unit<'_> {
                 let body = format!("return ({ty}){};", self.cvta(Expr::word("p", CType::Pointer), space, true).text);
                 let name = self.function(
                     &format!("{}_address", space_name(space)),
-                    &format!("{ty} {OWN_NAME}(const char* p)"),
+                    &format!("{ty} {OWN_NAME}(char* p)"),
                     &[body],
                 );
                 Expr::call(&name, [pointer], ty)
@@ -156,10 +156,13 @@ impl Unit<'_> {
     pub(super) fn assembly(&mut self, statement: Statement<'_>, outputs: Vec<Expr>) -> Expr {
         let Statement { template, effects, results, args } = statement;
         let mut operands = Operands::default();
+        // nvcc may give an output an input's register, which a later instruction of the statement could still need.
+        let ends = |piece: &Piece| if let Piece::Text(text) = piece { text.matches(';').count() } else { 0 };
+        let modes = if template.iter().map(ends).sum::<usize>() > 1 { ["=&", "+&"] } else { ["=", "+"] };
         let mut result_names = Vec::new();
         for (index, (output, &ty)) in outputs.into_iter().zip(&results).enumerate() {
             let is_tied = args.iter().any(|arg| matches!(arg, Argument::Tied(result) if usize::from(*result) == index));
-            result_names.push(operands.add(if is_tied { "+" } else { "=" }, output, ty));
+            result_names.push(operands.add(modes[usize::from(is_tied)], output, ty));
         }
         let names: Vec<(String, &str)> = (args.into_iter())
             .map(|argument| match argument {
@@ -220,7 +223,7 @@ struct Operands {
 }
 
 impl Operands {
-    /// Gives what the text calls the operand. `mode` is empty for an input, and `=` or `+` for an output.
+    /// Gives what the text calls the operand. `mode` is empty for an input, and starts with `=` or `+` for an output.
     fn add(&mut self, mode: &str, operand: Expr, ty: Type) -> String {
         let letter = match operand.ty {
             CType::Float => 'f',
@@ -237,7 +240,7 @@ impl Operands {
         }
         let name = format!("predicate{number}");
         self.before.push(format!(".reg .pred {name};"));
-        self.before.extend((mode != "=").then(|| format!("setp.ne.u32 {name}, %{number}, 0;")));
+        self.before.extend((!mode.starts_with('=')).then(|| format!("setp.ne.u32 {name}, %{number}, 0;")));
         self.after.extend((!mode.is_empty()).then(|| format!("selp.u32 %{number}, 1, 0, {name};")));
         name
     }

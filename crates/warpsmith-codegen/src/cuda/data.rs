@@ -8,7 +8,7 @@ use super::expr::{CType, digits};
 use super::listing::write_line;
 use super::names::{is_exported, quoted};
 use super::{Unit, weakness};
-use crate::symbols::{contents, dependency_order};
+use crate::common::{contents, dependency_order};
 
 pub fn write(unit: &mut Unit<'_>, live: &LiveSymbols) -> Result<String> {
     let symbols = unit.symbols;

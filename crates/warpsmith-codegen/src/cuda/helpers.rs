@@ -115,20 +115,34 @@ impl Helpers {
     }
 }
 
-/// What must be declared for a function that the CUDA driver provides, and whose type the headers fix.
-pub fn runtime_function(symbols: &Symbols, id: FuncId) -> Option<&'static str> {
-    let decl = &symbols.functions[id];
-    match (&*decl.name, symbols.signature_of(id).params.len()) {
-        _ if decl.linkage == Linkage::Internal || decl.kernel.is_some() => None,
-        ("malloc" | "free", 1) => Some(""),
-        // The host has a `vprintf` of another type.
-        ("vprintf", 2) => Some(
-            "#pragma nv_diagnostic push\n#pragma nv_diag_suppress 338\n\
-             extern \"C\" __device__ int vprintf(const char*, void*);\n#pragma nv_diagnostic pop\n",
-        ),
-        ("__assertfail", 5) => Some(
-            "extern \"C\" __device__ void __assertfail(const char*, const char*, unsigned, const char*, size_t);\n",
-        ),
-        _ => None,
-    }
+/// A function that the CUDA driver provides, and whose type the headers fix.
+pub struct RuntimeFunction {
+    pub name: &'static str,
+    pub declaration: &'static str,
 }
+
+pub fn runtime_function(symbols: &Symbols, id: FuncId) -> Option<RuntimeFunction> {
+    let decl = &symbols.functions[id];
+    let (name, declaration) = match (&*decl.name, symbols.signature_of(id).params.len()) {
+        _ if decl.linkage == Linkage::Internal || decl.kernel.is_some() => return None,
+        ("malloc", 1) => ("malloc", ""),
+        ("free", 1) => ("free", ""),
+        ("vprintf", 2) => ("device_runtime::vprintf", VPRINTF),
+        ("__assertfail", 5) => ("__assertfail", ASSERT_FAIL),
+        _ => return None,
+    };
+    Some(RuntimeFunction { name, declaration })
+}
+
+const VPRINTF: &str = "\
+// The host has a `vprintf` of another type.
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 338
+namespace device_runtime {
+extern \"C\" __device__ int vprintf(const char*, void*);
+}
+#pragma nv_diagnostic pop
+";
+
+const ASSERT_FAIL: &str =
+    "extern \"C\" __device__ void __assertfail(const char*, const char*, unsigned, const char*, size_t);\n";

@@ -64,7 +64,7 @@ pub fn write(legalized: Legalized, program: Option<&Program>, warnings: &mut Vec
     let mut unit = Unit {
         symbols,
         machine,
-        names: SymbolNames::new(symbols, &live, &mut namer, warnings)?,
+        names: SymbolNames::new(&module, &live, &mut namer, warnings)?,
         namer,
         helpers: Helpers::default(),
         referenced: FxHashSet::default(),
@@ -90,8 +90,8 @@ pub fn write(legalized: Legalized, program: Option<&Program>, warnings: &mut Vec
     for id in live.functions.iter() {
         let (symbol, is_defined) = (Symbol::Function(id), module.bodies[id].is_some());
         let is_referenced = unit.referenced.contains(&symbol);
-        if let Some(declaration) = runtime_function(symbols, id).filter(|_| is_referenced) {
-            declarations += declaration;
+        if let Some(function) = runtime_function(symbols, id).filter(|_| !is_defined) {
+            declarations += function.declaration;
         } else if is_referenced || is_defined && !is_exported(symbols, symbol) {
             let layout = layout_of(symbols, id);
             let params = unit.parameter_types(&layout);

@@ -1,11 +1,11 @@
 //! Turns the input's names, which are any text at all, into identifiers that mean nothing else to C++ or CUDA.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpsmith_ir::{Diagnostic, EntityRef, Linkage, LiveSymbols, Result, Symbol, Symbols};
+use warpsmith_ir::{Diagnostic, EntityRef, Linkage, LiveSymbols, Module, Result, Symbol, Symbols};
 
 use super::expr::CType;
 use super::helpers::runtime_function;
-use crate::symbols::{Audience, describe};
+use crate::common::{Audience, describe};
 
 const MATH_SUFFIXES: [&str; 8] = ["", "f", "l", "f32", "f64", "f128", "f32x", "f64x"];
 const LONGEST_NAME: usize = 40;
@@ -142,12 +142,8 @@ pub struct SymbolNames {
 }
 
 impl SymbolNames {
-    pub fn new(
-        symbols: &Symbols,
-        live: &LiveSymbols,
-        namer: &mut Namer,
-        warnings: &mut Vec<Diagnostic>,
-    ) -> Result<Self> {
+    pub fn new(module: &Module, live: &LiveSymbols, namer: &mut Namer, warnings: &mut Vec<Diagnostic>) -> Result<Self> {
+        let symbols = &module.symbols;
         let functions = live.functions.iter().map(Symbol::Function);
         let mut all: Vec<_> = functions.chain(live.globals.iter().map(Symbol::Global)).collect();
         all.sort_by_key(|&symbol| (!is_exported(symbols, symbol), describe(symbols, symbol).0));
@@ -158,8 +154,13 @@ impl SymbolNames {
         for symbol in all {
             let (old, (audience, span)) = (symbols.name(symbol), describe(symbols, symbol));
             let is_exported = is_exported(symbols, symbol);
-            let is_provided = matches!(symbol, Symbol::Function(id) if runtime_function(symbols, id).is_some());
-            let new = match is_provided || is_exported && namer.claim(old) {
+            if let Symbol::Function(id) = symbol
+                && let Some(function) = runtime_function(symbols, id).filter(|_| module.bodies[id].is_none())
+            {
+                names.functions[id.index()] = function.name.into();
+                continue;
+            }
+            let new = match is_exported && namer.claim(old) {
                 true => old.to_owned(),
                 false => namer.global(demangled(old).as_deref().unwrap_or(old), "unnamed"),
             };

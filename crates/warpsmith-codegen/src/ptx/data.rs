@@ -10,7 +10,7 @@ use warpsmith_ir::{
 use super::Context;
 use super::signature::linkage;
 use super::text::{IntType, Offset, Text, put};
-use crate::symbols::{contents, dependency_order};
+use crate::common::{contents, dependency_order};
 
 const ELEMENTS_PER_LINE: usize = 16;
 

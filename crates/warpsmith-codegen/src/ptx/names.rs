@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use warpsmith_ir::{Diagnostic, EntityRef, LiveSymbols, Result, Symbol, Symbols};
 
 use super::text::Local;
-use crate::symbols::{Audience, describe};
+use crate::common::{Audience, describe};
 
 /// Words of the lexer of `ptxas`, and the one variable that it declares by itself.
 const RESERVED: [&str; 4] = ["WARP_SZ", "function_name", "inlined_at", "A7"];

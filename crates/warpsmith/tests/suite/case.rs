@@ -46,7 +46,7 @@ impl Case<'_> {
     fn check(&self, assembled: &mut Vec<String>) -> Outcome {
         let headers = &self.headers;
         let expected = headers.last("EXPECT").unwrap_or("ok");
-        let kinds: &[_] = if expected == "ok" { &["ptx", "ir"] } else { &["error"] };
+        let kinds: &[_] = if expected == "ok" { &["ptx", "ir", "cuda"] } else { &["error"] };
         ensure(headers.all("SNAPSHOT").all(|kind| kinds.contains(&kind)), || format!("SNAPSHOT takes {kinds:?} here"))?;
         let output = match (self.compile(Product::Ptx)?, expected.strip_prefix("error ")) {
             (Ok(output), _) if expected == "ok" => output,
@@ -59,7 +59,39 @@ impl Case<'_> {
             let ir = self.compile(Product::Ir)??.text;
             showing(&ir, self.check_text("IR", &ir))?;
         }
-        showing(&output.text, self.check_ptx(&output, assembled))
+        showing(&output.text, self.check_ptx(&output, assembled))?;
+        self.check_cuda()
+    }
+
+    fn check_cuda(&self) -> Outcome {
+        let expected = self.headers.last("CUDA").or(env::var_os("VIA_NVCC").map(|_| "ok"));
+        if expected.is_none()
+            && !self.headers.has_key_starting("CUDA-")
+            && !self.headers.all("SNAPSHOT").any(|kind| kind == "cuda")
+        {
+            return Ok(());
+        }
+        let output = match (self.compile(Product::Cuda)?, expected.and_then(|expected| expected.strip_prefix("error ")))
+        {
+            (Ok(output), None) => output,
+            (Ok(output), Some(text)) => {
+                return Err(format!("expected an error about `{text}`:\n{}", output.text).into());
+            }
+            (Err(error), Some(text)) => return self.check_error(&error.report, text),
+            (Err(error), None) => return Err(error.into()),
+        };
+        let through_nvcc = || match self.runs() {
+            true => self.simulate(&nvcc(&output, &["-ptx"])?),
+            false => nvcc(&output, &["-ptx", "-rdc=true"]).map(drop),
+        };
+        showing(
+            &output.text,
+            self.check_text("CUDA", &output.text).and_then(|()| expected.map_or(Ok(()), |_| through_nvcc())),
+        )
+    }
+
+    fn runs(&self) -> bool {
+        ["OUTPUT", "PRINTS", "FAULT"].iter().any(|key| self.headers.last(key).is_some())
     }
 
     fn compile(&self, product: Product) -> Result<Result<Output, warpsmith_driver::Error>, Failed> {
@@ -91,7 +123,7 @@ impl Case<'_> {
     }
 
     fn check_ptx(&self, output: &Output, assembled: &mut Vec<String>) -> Outcome {
-        let runs = ["OUTPUT", "PRINTS", "FAULT"].iter().any(|key| self.headers.last(key).is_some());
+        let runs = self.runs();
         if !assembled.contains(&output.text) {
             // A module that is not run may refer to others, so it is assembled as one part of a program.
             assemble(output, if runs { &[] } else { &["-c"] })?;
@@ -103,7 +135,7 @@ impl Case<'_> {
         self.check_text("PTX", &output.text)
     }
 
-    /// Applies the patterns and the snapshot of `PTX` or of `IR`.
+    /// Applies the patterns and the snapshot of `PTX`, `CUDA` or `IR`.
     fn check_text(&self, language: &str, text: &str) -> Outcome {
         for verb in ["HAS", "LACKS", "COUNT"] {
             for value in self.headers.all(&format!("{language}-{verb}")) {
@@ -118,7 +150,7 @@ impl Case<'_> {
             }
         }
         let kind = language.to_lowercase();
-        self.check_snapshot(&kind, &format!("O{}.{kind}", self.level), text)
+        self.check_snapshot(&kind, &format!("O{}.{}", self.level, kind.replace("cuda", "cu")), text)
     }
 
     fn check_snapshot(&self, kind: &str, extension: &str, text: &str) -> Outcome {
@@ -179,6 +211,17 @@ pub fn assemble(output: &Output, flags: &[&str]) -> Outcome {
     ptxas.current_dir(folder.path()).args([&format!("-arch={}", output.target), "case.ptx"]);
     let done = ptxas.args(flags).output()?;
     ensure(done.status.success(), || String::from_utf8_lossy(&done.stderr).into_owned())
+}
+
+/// What nvcc makes of CUDA C++, of which it must have no complaint.
+fn nvcc(output: &Output, flags: &[&str]) -> Result<String, Failed> {
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("case.cu"), &output.text)?;
+    let mut nvcc = Command::new(fs::canonicalize(crate::toolkit_file("bin/nvcc"))?);
+    nvcc.current_dir(folder.path()).args([&format!("-arch={}", output.target), "case.cu", "-o", "case.ptx"]);
+    let done = nvcc.args(flags).output()?;
+    ensure(done.status.success() && done.stderr.is_empty(), || String::from_utf8_lossy(&done.stderr).into_owned())?;
+    Ok(fs::read_to_string(folder.path().join("case.ptx"))?)
 }
 
 fn ensure(holds: bool, complaint: impl FnOnce() -> String) -> Outcome {

@@ -8,7 +8,7 @@ use warpsmith_runtime::{Dim3, Launch};
 pub const LEVELS: [&str; 3] = ["0", "1", "3"];
 
 const KEYS: &str = "ABOUT TARGET FLAGS LINK BITCODE EXPECT WARNING OUTPUT INPUT LAUNCH PRINTS FAULT SNAPSHOT \
-                    PTX-HAS PTX-LACKS PTX-COUNT IR-HAS IR-LACKS IR-COUNT";
+                    PTX-HAS PTX-LACKS PTX-COUNT IR-HAS IR-LACKS IR-COUNT CUDA CUDA-HAS CUDA-LACKS CUDA-COUNT";
 
 /// The headers that apply at one level.
 pub struct Headers<'a>(Vec<(&'a str, &'a str)>);

@@ -3,9 +3,10 @@
 //! The IR computes things that it may never use, so what is undefined in C++ must not be written even where the IR
 //! gives poison: sums and products are unsigned, and a divisor or a shift amount that might be bad goes to PTX.
 
-use warpsmith_ir::{Inst, IntCond, Op, Piece, Space, SpecialRegister, Type, Value, truncate};
+use warpsmith_ir::{Def, Global, Initializer, Inst, IntCond, Op, Piece, Space, SpecialRegister, Type, Value, truncate};
 
 use super::Writer;
+use crate::common::split_address;
 use crate::cuda::assembly::{Statement, template};
 use crate::cuda::expr::{CType, Expr};
 use crate::opcode::int_type;
@@ -86,7 +87,7 @@ impl Writer<'_, '_> {
                 let address = self.unit.address_of(pointer, Space::Global);
                 self.unit.pointer_at(address, Space::Global)
             }
-            PtrAdd => self.offset(arg(0), arg(1)),
+            PtrAdd => self.offset(inst),
             IsInSpace(space) => {
                 let pointer = self.value(arg(0));
                 match space {
@@ -243,10 +244,24 @@ impl Writer<'_, '_> {
         placed.reduce(|low, high| low.wrapping("|", high, width)).expect("there are lanes")
     }
 
-    fn offset(&mut self, pointer: Value, offset: Value) -> Expr {
+    /// Whether a sum of pointers is known to be one that C++ leaves undefined: from null, or outside its array.
+    fn leaves_object(&self, sum: Value) -> bool {
+        let (base, offset) = split_address(self.func, sum);
+        let size = match self.func.def(self.plan.root(base)) {
+            Def::Slot(slot) => self.func.slots[slot].size,
+            Def::Global(global) => match &self.unit.symbols.globals[global] {
+                Global { initializer: Initializer::External, .. } => return offset < 0,
+                global => global.shape.size,
+            },
+            _ => return self.func.matches(sum, Op::PtrAdd).is_some_and(|[base]| self.func.as_bits(base).is_some()),
+        };
+        offset as u64 > size
+    }
+
+    fn offset(&mut self, inst: Inst) -> Expr {
+        let ([pointer, offset], sum) = (self.func.operands(inst), self.func.result(inst));
         let (func, space) = (self.func, self.func.space(pointer));
-        // C++ adds nothing to null, and would take the sum to point nowhere.
-        if func.as_bits(pointer).is_some() || space == Space::Tensor {
+        if self.leaves_object(sum) || space == Space::Tensor {
             let sum = self.address(pointer).wrapping("+", self.value(offset), func.bits(offset));
             return self.unit.pointer_at(sum, space);
         }

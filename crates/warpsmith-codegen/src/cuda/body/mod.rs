@@ -23,7 +23,7 @@ use super::helpers::END_THREAD;
 use super::listing::{Line, Listing, Var, write_line};
 use super::structure::{self, Choice, Code, Flow};
 use crate::abi::{Layout, layout_of};
-use crate::symbols::contents;
+use crate::common::contents;
 use plan::Plan;
 
 /// A longer expression gets a variable, to keep lines short.

@@ -5,8 +5,8 @@ use warpsmith_ir::{
     Block, Def, EntitySet, Flags, Function, Inst, Op, SecondaryMap, Space, Symbols, Type, Value, Values,
 };
 
+use crate::common::is_removable;
 use crate::cuda::structure::Flow;
-use crate::symbols::is_removable;
 
 #[derive(Clone, Copy, Default)]
 struct Facts {

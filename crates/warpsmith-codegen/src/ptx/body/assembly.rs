@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 use warpsmith_ir::{Asm, AsmSource, Def, Diagnostic, EntityRef, Input, Inst, Piece, Result, Value};
 
-use super::plan::split_address;
 use super::text::{Name, Offset, Operand, put};
 use super::{Home, Writer};
+use crate::common::split_address;
 use crate::ptx::user_assembly;
 
 impl<'a> Writer<'a> {

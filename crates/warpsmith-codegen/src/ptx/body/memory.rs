@@ -2,10 +2,10 @@
 
 use warpsmith_ir::{Access, Align, Diagnostic, Inst, Op, Ordering, Requirement, Result, Scope, Space, Value};
 
-use super::plan::split_address;
 use super::text::{Class, IntType, Local, Name, Operand, put};
 use super::{ToOperand, Writer};
 use crate::abi::ALLOCA_UNIT;
+use crate::common::split_address;
 use crate::opcode::{self, Qualifiers};
 
 const MAX_STACK_ALIGN: u64 = 1 << 23;

@@ -7,10 +7,7 @@ use warpsmith_ir::analysis::{Cfg, Dominators, Loops};
 use warpsmith_ir::{Block, Def, EntityRef, Function, Input, Inst, Op, Space, Symbols, Type, Value};
 
 use super::text::Class;
-use crate::symbols::is_removable;
-
-/// Longer chains are the optimizer's to shorten. The bound keeps the time linear when it has not run.
-const MAX_FOLDED_OFFSETS: usize = 8;
+use crate::common::{is_removable, split_address};
 
 /// A place in the order of the instructions. Zero is before all of them.
 type Position = u32;
@@ -295,16 +292,4 @@ pub fn only_renames(func: &Function, inst: Inst) -> bool {
 fn keeps_class(func: &Function, inst: Inst) -> bool {
     let class = |value| Class::of(func.ty(value), func.widths);
     class(func.args(inst)[0]) == class(func.result(inst))
-}
-
-/// An address as the `[base+offset]` of an instruction.
-#[inline]
-pub fn split_address(func: &Function, address: Value) -> (Value, i64) {
-    let (mut base, mut offset) = (address, 0_i32);
-    for _ in 0..MAX_FOLDED_OFFSETS {
-        let Some([inner, step]) = func.matches(base, Op::PtrAdd) else { break };
-        let Some(sum) = func.as_signed(step).and_then(|step| offset.checked_add(step.try_into().ok()?)) else { break };
-        (base, offset) = (inner, sum);
-    }
-    (base, offset.into())
 }

@@ -1,9 +1,12 @@
-//! What both writers need to know of a module's symbols.
+//! What both writers need to know of a module's symbols and instructions.
 
 use warpsmith_ir::{
     EntitySet, Function, Global, GlobalId, Initializer, Inst, Linkage, LiveSymbols, Op, Relocation, Space, Span,
-    Symbol, Symbols,
+    Symbol, Symbols, Value,
 };
+
+/// Longer chains are the optimizer's to shorten. The bound keeps the time linear when it has not run.
+const MAX_FOLDED_OFFSETS: usize = 8;
 
 /// Who looks a symbol up by its name. When two want one name, the earlier kind keeps it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,4 +78,16 @@ pub fn is_removable(func: &Function, symbols: &Symbols, inst: Inst) -> bool {
         Op::Asm(asm) => symbols.asms[asm].effects.is_removable(),
         op => op.is_pure(),
     }
+}
+
+/// An address as the `[base+offset]` of an instruction.
+#[inline]
+pub fn split_address(func: &Function, address: Value) -> (Value, i64) {
+    let (mut base, mut offset) = (address, 0_i32);
+    for _ in 0..MAX_FOLDED_OFFSETS {
+        let Some([inner, step]) = func.matches(base, Op::PtrAdd) else { break };
+        let Some(sum) = func.as_signed(step).and_then(|step| offset.checked_add(step.try_into().ok()?)) else { break };
+        (base, offset) = (inner, sum);
+    }
+    (base, offset.into())
 }
