@@ -21,6 +21,7 @@ use warpsmith_ir::analysis::Cfg;
 use warpsmith_ir::driver::guarded;
 use warpsmith_ir::{
     Diagnostic, Flags, FuncId, Function, FunctionDecl, Inlining, Linkage, Module, Op, Result, Symbol, Symbols,
+    TextureMode,
 };
 
 use crate::abi::layout_of;
@@ -58,6 +59,11 @@ pub fn write(legalized: Legalized, program: Option<&Program>, warnings: &mut Vec
         return Err(Diagnostic::error("CUDA C++ cannot hold assembly outside a function")
             .at(*span)
             .help("use `--emit ptx`"));
+    }
+    if module.symbols.texture_mode == Some(TextureMode::Independent) {
+        let first = module.defined_functions().next().map(|(id, _)| module.symbols.functions[id].span);
+        let error = Diagnostic::error("CUDA C++ cannot fetch from a texture with a sampler of its own");
+        return Err(error.at(first.unwrap_or_default()).help("use a texture object, or `--emit ptx`"));
     }
     module.bodies.values_mut().flatten().for_each(prepare::run);
     let (symbols, mut namer) = (&module.symbols, Namer::new());

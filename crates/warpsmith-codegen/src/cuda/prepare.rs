@@ -1,11 +1,12 @@
-//! Two small rewrites that PTX has no use for, and without which C++ draws warnings or reads badly.
+//! Small rewrites that PTX has no use for, and without which C++ draws warnings or reads badly.
 
-use warpsmith_ir::analysis::Cfg;
-use warpsmith_ir::{Block, Builder, Flags, Function, Op, Values, fold};
+use warpsmith_ir::analysis::{Cfg, Dominators};
+use warpsmith_ir::{Block, Builder, Def, Flags, Function, Inst, Op, SecondaryMap, Value, Values, fold};
 
 pub fn run(func: &mut Function) {
     let cfg = Cfg::new(func);
     fold_constants(func, &cfg);
+    sink_steps(func, &cfg);
     for &block in cfg.order() {
         let is_bare_end =
             func.insts(block).all(|inst| matches!(func.op(inst), Op::Return | Op::Trap | Op::Unreachable));
@@ -29,6 +30,43 @@ fn fold_constants(func: &mut Function, cfg: &Cfg) {
         }
     }
     func.refresh_all();
+}
+
+/// Moves the step of a loop's counter to the end of the round, where `i = i + 1` needs no second variable.
+fn sink_steps(func: &mut Function, cfg: &Cfg) {
+    let dominators = Dominators::new(func, cfg);
+    // For each step, the block that jumps back, and the first instruction there that reads it.
+    let mut places = SecondaryMap::<Value, Option<(Block, Option<Inst>)>>::new();
+    for &header in cfg.order() {
+        let is_invariant = |value| func.defining_block(value).is_none_or(|block| cfg.rank(block) < cfg.rank(header));
+        for edge in cfg.incoming(header).iter().filter(|edge| dominators.dominates(header, edge.from)) {
+            for &arg in edge.args(func) {
+                let operands = [Op::Add, Op::Sub, Op::PtrAdd].into_iter().find_map(|op| func.matches(arg, op));
+                let is_counter = |value| func.def(value) == Def::Param(header);
+                let stays = |value| is_invariant(value) && places[value].is_none();
+                if operands.is_some_and(|[a, b]| is_counter(a) && stays(b) || stays(a) && is_counter(b)) {
+                    places[arg] = Some((edge.from, None));
+                }
+            }
+        }
+    }
+    for &block in cfg.order() {
+        let of_insts = func.insts(block).flat_map(|inst| func.args(inst).iter().map(move |&arg| (arg, inst)));
+        let of_edges = (0..func.edges(block).len()).flat_map(|edge| func.edge_args(block, edge));
+        for (value, user) in of_insts.chain(of_edges.map(|&arg| (arg, func.terminator(block)))) {
+            match places[value] {
+                Some((latch, None)) if latch == block => places[value] = Some((latch, Some(user))),
+                Some((latch, _)) if !dominators.dominates(latch, block) => places[value] = None,
+                _ => {}
+            }
+        }
+    }
+    for (value, place) in places.iter() {
+        if let (Some(step), Some((_, Some(user)))) = (func.defining_inst(value), *place) {
+            func.remove(step);
+            func.insert_before(step, user);
+        }
+    }
 }
 
 /// `return x;` where it happens is clearer than a jump to it.

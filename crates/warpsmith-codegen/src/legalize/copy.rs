@@ -100,7 +100,8 @@ impl Transfer {
     /// A loop over the bytes between two offsets, which may be equal.
     fn sweep(self, b: &mut Legalizer<'_>, start: Value, end: Value, step: i64) {
         let size = step.unsigned_abs();
-        let unroll = if size < self.unit() { Unroll::Never } else { Unroll::Unspecified };
+        // Only C++ says how far. Left to itself, nvcc unrolls a copy of kilobytes whole, and then takes minutes.
+        let unroll = if size < self.unit() { Unroll::Never } else { Unroll::Count(4) };
         let sweep = |b: &mut Legalizer<'_>| {
             b.repeat(unroll, [start], |b, [offset]| {
                 let next = b.with_constant(Op::Add, offset, step);

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 use num_bigint::BigUint;
+use tempfile::TempDir;
 use warpsmith_codegen::Options;
 use warpsmith_ir::*;
 use warpsmith_sim::{Control, Device, Dim3, Launch};
@@ -65,14 +66,33 @@ pub fn compile(module: Module, threads: usize) -> String {
     warpsmith_codegen::legalize(module, &options).unwrap().write_ptx(&options, &mut Vec::new()).unwrap()
 }
 
-pub fn assemble(ptx: &str, target: Target) {
+pub fn write_cuda(module: Module, program: Option<&warpsmith_host::Program>) -> String {
+    let options = Options { verify: true, ..Options::default() };
+    warpsmith_codegen::legalize(module, &options).unwrap().write_cuda(program, &options, &mut Vec::new()).unwrap()
+}
+
+/// Runs a program of the toolkit in a new folder that holds `text` as `file`. It must have no complaint.
+pub fn run_tool(tool: &str, file: &str, text: &str, arguments: &[&str]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("test.ptx"), ptx).unwrap();
-    let ptxas = Path::new(&std::env::var_os("CUDA_HOME").expect(".cargo/config.toml sets it")).join("bin/ptxas");
-    let mut command = Command::new(std::path::absolute(ptxas).unwrap());
-    command.current_dir(&folder).args([&format!("-arch={target}"), "-O0", "test.ptx"]);
-    let output = command.output().expect("`cargo xtask test` installs ptxas");
-    assert!(output.status.success(), "{}\n{ptx}", String::from_utf8_lossy(&output.stderr));
+    std::fs::write(folder.path().join(file), text).unwrap();
+    let tool = Path::new(&std::env::var_os("CUDA_HOME").expect(".cargo/config.toml sets it")).join("bin").join(tool);
+    let mut command = Command::new(std::path::absolute(tool).unwrap());
+    let output =
+        command.current_dir(&folder).arg(file).args(arguments).output().expect("`cargo xtask test` installs it");
+    let is_quiet = output.stderr.is_empty() || file.ends_with(".ptx");
+    assert!(output.status.success() && is_quiet, "{}\n{text}", String::from_utf8_lossy(&output.stderr));
+    folder
+}
+
+pub fn assemble(ptx: &str, target: Target) {
+    run_tool("ptxas", "test.ptx", ptx, &[&format!("-arch={target}"), "-O0"]);
+}
+
+/// The PTX that nvcc makes of the module's CUDA C++.
+pub fn through_nvcc(module: Module) -> String {
+    let target = format!("-arch={}", module.symbols.target);
+    let folder = run_tool("nvcc", "test.cu", &write_cuda(module, None), &[&target, "-ptx"]);
+    std::fs::read_to_string(folder.path().join("test.ptx")).unwrap()
 }
 
 pub fn simulate(ptx: &str, threads: usize, buffer: &mut [u8]) {
@@ -87,7 +107,11 @@ pub fn simulate(ptx: &str, threads: usize, buffer: &mut [u8]) {
     device.read(address, buffer).unwrap();
 }
 
+/// With `VIA_NVCC` set, the module goes through CUDA C++.
 pub fn run(module: Module, threads: usize, buffer: &mut [u8]) {
+    if std::env::var_os("VIA_NVCC").is_some() {
+        return simulate(&through_nvcc(module), threads, buffer);
+    }
     let (target, ptx) = (module.symbols.target, compile(module, 1));
     assemble(&ptx, target);
     simulate(&ptx, threads, buffer);

@@ -6,5 +6,6 @@ mod calls;
 mod floats;
 mod flow;
 mod harness;
+mod host;
 mod integers;
 mod memory;

@@ -1,6 +1,7 @@
 ; ABOUT: a tied input outlives the statement, and an output that is written early overwrites no input
 ; INPUT: 10
 ; OUTPUT: 11 110 10 270
+; CUDA -O1: ok
 
 target triple = "nvptx64-nvidia-cuda"
 

@@ -2,6 +2,7 @@
 ; PTX-HAS: \.texref image;
 ; PTX-HAS: tex\.a2d\.v4\.f32\.f32
 ; PTX-HAS: sust\.b\.2d\.b32\.trap
+; CUDA: error texture or surface reference
 
 target triple = "nvptx64-nvidia-cuda"
 

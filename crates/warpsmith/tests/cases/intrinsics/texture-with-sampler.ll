@@ -1,5 +1,6 @@
 ; ABOUT: a fetch with a sampler of its own needs the independent mode, which the module must name
 ; PTX-HAS: \.target sm_90, texmode_independent
+; CUDA: error sampler of its own
 
 target triple = "nvptx64-nvidia-cuda"
 

@@ -3,6 +3,7 @@
 ; FAULT: trap in `test`
 ; INPUT: 7
 ; OUTPUT: 8
+; CUDA -O1: ok
 
 @format = private constant [16 x i8] c"the word is %d\0A\00"
 

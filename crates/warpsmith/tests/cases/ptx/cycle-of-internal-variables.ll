@@ -1,5 +1,6 @@
 ; ABOUT: internal variables that hold each other's addresses, and names like those that the writer makes up
 ; OUTPUT: 2 7
+; CUDA: error leads back to its own address
 
 target triple = "nvptx64-nvidia-cuda"
 

@@ -1,5 +1,6 @@
 ; ABOUT: what module-level assembly defines is not declared a second time
 ; OUTPUT: 84
+; CUDA: error assembly outside a function
 
 target triple = "nvptx64-nvidia-cuda"
 

@@ -3,6 +3,7 @@
 ; OUTPUT: 0 0xbf801000
 ; PTX-HAS: \bmul\.rn\.f32
 ; PTX-HAS: \badd\.rn\.f32
+; CUDA -O1: ok
 
 target triple = "nvptx64-nvidia-cuda"
 

@@ -1,6 +1,7 @@
 ; ABOUT: aggregates too large for registers, exchanged by phis, selected, passed and returned; the values are those of lli 22
 ; BITCODE: bitcode/large-aggregates.22.bc
 ; OUTPUT: 0x16 0x6f 0xd3 0xd3 0
+; CUDA-HAS -O0: #pragma unroll 4
 
 %big = type { i8, [300 x i32] }
 @rounds = global i32 4

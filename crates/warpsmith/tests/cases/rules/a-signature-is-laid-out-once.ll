@@ -4,6 +4,7 @@
 ; PTX-COUNT: 2 \.func \(\.param \.b32 \S+\) next\(\s+\.param \.b32 \S+\s+\)
 ; PTX-HAS: \.callprototype \(\.param \.b32 _\) _ \(\.param \.b32 _\)
 ; PTX-LACKS: \.param \.b64|st\.param\.b64
+; CUDA -O1: ok
 
 target triple = "nvptx64-nvidia-cuda"
 

@@ -1,6 +1,7 @@
 ; ABOUT: a pointer to bool is an address in a full register, and only an i1 is a predicate
 ; OUTPUT: 1 0
 ; PTX-HAS: @%p\d+ st\.global\.u8 \[%rd\d+\], %rs\d+;
+; CUDA -O1: ok
 
 target triple = "nvptx64-nvidia-cuda"
 

@@ -1,6 +1,7 @@
 ; ABOUT: the shape of a plain kernel, with and without the optimizer
 ; SNAPSHOT -O0 -O3: ptx
 ; SNAPSHOT -O3: ir
+; SNAPSHOT -O3: cuda
 
 target triple = "nvptx64-nvidia-cuda"
 
