@@ -101,7 +101,8 @@ pub fn simulate(ptx: &str, threads: usize, buffer: &mut [u8]) {
     let address = device.allocate(buffer.len() as u64, "rows").unwrap();
     device.write(address, buffer).unwrap();
     let (grid, block) = (Dim3::new(1, 1, 1), Dim3::new(threads as u32, 1, 1));
-    let launch = Launch::new("test", grid, block, &address.to_le_bytes());
+    let parameters = address.to_le_bytes();
+    let launch = Launch::new("test", grid, block, &parameters);
     let control = Control { instruction_budget: Some(1 << 30), ..Control::default() };
     device.launch(&program, &launch, control).unwrap_or_else(|error| panic!("{error}\n{ptx}"));
     device.read(address, buffer).unwrap();
