@@ -266,6 +266,11 @@ impl<'a> Pipeline<'a> {
 
     fn link_generated(&self, module: Module) -> warpsmith_ir::Result<Module> {
         let (options, loaded) = (self.options, OnceCell::new());
+        // With its default flags nvcc links the same code, and a reader is better off with `expf(x)`.
+        let warpsmith_kernels::Options { ftz, precise_division, precise_sqrt, fuse, .. } = options.generating();
+        if options.product == Product::Cuda && !ftz && precise_division && precise_sqrt && fuse {
+            return Ok(module);
+        }
         warpsmith_llvm::link_libdevice(module, &|| options.libdevice.load_once(&loaded), &options.reading())
     }
 }

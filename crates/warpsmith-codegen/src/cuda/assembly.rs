@@ -103,6 +103,24 @@ impl Unit<'_> {
         }
     }
 
+    /// Infinities and the usual NaN, which NVRTC has no words for.
+    pub(super) fn named_float(&mut self, bits: u64, ty: CType) -> Option<Expr> {
+        let (width, infinity, nan) =
+            if ty == CType::Float { (32, 0xff << 23, 0x1ff << 22) } else { (64, 0x7ff << 52, 0xfff << 51) };
+        let magnitude = bits & !(1 << (width - 1));
+        let name = if magnitude == infinity {
+            "infinity"
+        } else if bits == nan {
+            "nan"
+        } else {
+            return None;
+        };
+        let body = format!("return {};", Expr::constant(magnitude, ty).text);
+        let name = self.function(&format!("{name}_f{width}"), &format!("{ty} {OWN_NAME}()"), &[body]);
+        let call = Expr::call(&name, [], ty);
+        Some(if bits == magnitude { call } else { call.prefixed("-", ty) })
+    }
+
     fn function(&mut self, wish: &str, header: &str, body: &[String]) -> String {
         let mut text = format!("__device__ __forceinline__ {header}\n{{\n");
         body.iter().flat_map(|statement| statement.lines()).for_each(|line| write_line(&mut text, 1, line));

@@ -2,13 +2,14 @@
 //!
 //! Each is an array, whose name is its address. NVRTC 13.0 crashes on some uses of `&` on a `__constant__` array.
 
-use warpsmith_ir::{Diagnostic, Global, GlobalId, Initializer, LiveSymbols, Relocation, Result, Space, Symbol};
+use warpsmith_ir::{Diagnostic, Global, GlobalId, Initializer, LiveSymbols, Relocation, Result, Shape, Space, Symbol};
 
 use super::expr::{CType, digits};
 use super::listing::write_line;
 use super::names::{is_exported, quoted};
 use super::{Unit, weakness};
 use crate::common::{contents, dependency_order};
+use crate::machine::WIDEST_ACCESS;
 
 pub fn write(unit: &mut Unit<'_>, live: &LiveSymbols) -> Result<String> {
     let symbols = unit.symbols;
@@ -30,6 +31,11 @@ fn inexpressible(global: &Global, problem: &str) -> Box<Diagnostic> {
     Diagnostic::error(format!("the initial value of `{}` {problem}, which CUDA C++ cannot express", global.name))
         .at(global.span)
         .help("store the address at the start of the kernel, or use `--emit ptx`")
+}
+
+/// nvcc reads three aligned words as four, which must not run off the end.
+pub fn padded_size(shape: Shape) -> u64 {
+    shape.size.max(1).next_multiple_of(shape.align.bytes().min(WIDEST_ACCESS))
 }
 
 fn definition(unit: &Unit<'_>, id: GlobalId) -> Result<String> {
@@ -63,7 +69,8 @@ fn definition(unit: &Unit<'_>, id: GlobalId) -> Result<String> {
         aligned_beyond(1);
         let is_unsized =
             global.initializer == Initializer::External && (global.shape.size == 0 || global.space == Space::Shared);
-        let size = if is_unsized { String::new() } else { global.shape.size.max(1).to_string() };
+        let size = if is_exported { global.shape.size.max(1) } else { padded_size(global.shape) };
+        let size = if is_unsized { String::new() } else { size.to_string() };
         return Ok(format!("{head}char {name}[{size}];"));
     };
     let constant = if global.read_only && !global.externally_initialized && !is_exported && !global.managed {

@@ -1,7 +1,7 @@
 //! The small functions that the file defines for itself. Each is written only if something uses it.
 
 use rustc_hash::FxHashMap;
-use warpsmith_ir::{FuncId, Linkage, Symbols};
+use warpsmith_ir::{FuncId, Linkage, Symbols, Type};
 
 use super::names::Namer;
 
@@ -115,24 +115,28 @@ impl Helpers {
     }
 }
 
-/// A function that the CUDA driver provides, and whose type the headers fix.
-pub struct RuntimeFunction {
-    pub name: &'static str,
+/// A function that CUDA provides, and whose type its headers fix.
+pub struct RuntimeFunction<'a> {
+    pub name: &'a str,
     pub declaration: &'static str,
 }
 
-pub fn runtime_function(symbols: &Symbols, id: FuncId) -> Option<RuntimeFunction> {
-    let decl = &symbols.functions[id];
-    let (name, declaration) = match (&*decl.name, symbols.signature_of(id).params.len()) {
+pub fn runtime_function<'a>(symbols: &'a Symbols, id: FuncId, namer: &Namer) -> Option<RuntimeFunction<'a>> {
+    let (decl, signature) = (&symbols.functions[id], symbols.signature_of(id));
+    let (name, declaration) = match (&*decl.name, signature.params.len()) {
         _ if decl.linkage == Linkage::Internal || decl.kernel.is_some() => return None,
-        ("malloc", 1) => ("malloc", ""),
-        ("free", 1) => ("free", ""),
+        (name @ ("malloc" | "free"), 1) => (name, ""),
         ("vprintf", 2) => ("device_runtime::vprintf", VPRINTF),
         ("__assertfail", 5) => ("__assertfail", ASSERT_FAIL),
-        _ => return None,
+        (name, _) => {
+            let is_on_floats = signature.param_types().chain(signature.result_types()).all(Type::is_float);
+            (name.strip_prefix(LIBDEVICE_PREFIX).filter(|name| is_on_floats && namer.is_math_function(name))?, "")
+        }
     };
     Some(RuntimeFunction { name, declaration })
 }
+
+pub const LIBDEVICE_PREFIX: &str = "__nv_";
 
 const VPRINTF: &str = "\
 // The host has a `vprintf` of another type.

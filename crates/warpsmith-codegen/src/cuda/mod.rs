@@ -20,14 +20,14 @@ use warpsmith_host::Program;
 use warpsmith_ir::analysis::Cfg;
 use warpsmith_ir::driver::guarded;
 use warpsmith_ir::{
-    Diagnostic, Flags, FuncId, Function, FunctionDecl, Inlining, Linkage, Module, Op, Result, Symbol, Symbols,
-    TextureMode,
+    Diagnostic, Flags, FuncId, Function, FunctionDecl, Inlining, Linkage, LiveSymbols, Module, Op, Result, Symbol,
+    Symbols, TextureMode,
 };
 
 use crate::abi::layout_of;
 use crate::{Legalized, Machine};
 use expr::CType;
-use helpers::{Helper, Helpers, runtime_function};
+use helpers::{Helper, Helpers, LIBDEVICE_PREFIX, runtime_function};
 use listing::write_line;
 use names::{Namer, SymbolNames, is_exported};
 
@@ -43,7 +43,7 @@ struct Unit<'a> {
     helpers: Helpers,
     referenced: FxHashSet<Symbol>,
     stays_a_call: FxHashSet<FuncId>,
-    /// Whether any product is a plain `*`, which nvcc would fuse with any plain `+` that it can bring it to.
+    /// Whether any product is a plain `*`, ours or libdevice's, which nvcc would fuse with any plain `+` in reach.
     has_fusable_products: bool,
 }
 
@@ -79,7 +79,7 @@ pub fn write(legalized: Legalized, program: Option<&Program>, warnings: &mut Vec
             .filter(|&(id, func)| stays_a_call(&symbols.functions[id], func))
             .map(|(id, _)| id)
             .collect(),
-        has_fusable_products: has_fusable_products(&module),
+        has_fusable_products: has_fusable_products(&module, &live),
     };
 
     let mut bodies = String::new();
@@ -96,7 +96,7 @@ pub fn write(legalized: Legalized, program: Option<&Program>, warnings: &mut Vec
     for id in live.functions.iter() {
         let (symbol, is_defined) = (Symbol::Function(id), module.bodies[id].is_some());
         let is_referenced = unit.referenced.contains(&symbol);
-        if let Some(function) = runtime_function(symbols, id).filter(|_| !is_defined) {
+        if let Some(function) = runtime_function(symbols, id, &unit.namer).filter(|_| !is_defined) {
             declarations += function.declaration;
         } else if is_referenced || is_defined && !is_exported(symbols, symbol) {
             let layout = layout_of(symbols, id);
@@ -127,11 +127,15 @@ fn preamble(machine: Machine, code: &str) -> String {
     text
 }
 
-fn has_fusable_products(module: &Module) -> bool {
-    module.defined_functions().any(|(_, func)| {
-        let mut insts = func.blocks().flat_map(|block| func.insts(block));
-        insts.any(|inst| func.op(inst) == Op::FMul && func.flags(inst).contains(Flags::CONTRACT))
-    })
+fn has_fusable_products(module: &Module, live: &LiveSymbols) -> bool {
+    let is_left_to_nvcc = |(id, decl): (FuncId, &FunctionDecl)| {
+        decl.name.starts_with(LIBDEVICE_PREFIX) && module.bodies[id].is_none() && live.functions.contains(id)
+    };
+    module.symbols.functions.iter().any(is_left_to_nvcc)
+        || module.defined_functions().any(|(_, func)| {
+            let mut insts = func.blocks().flat_map(|block| func.insts(block));
+            insts.any(|inst| func.op(inst) == Op::FMul && func.flags(inst).contains(Flags::CONTRACT))
+        })
 }
 
 /// nvcc inlines nearly everything, which for a large function can take it minutes. Nor does it see our `alloca`.

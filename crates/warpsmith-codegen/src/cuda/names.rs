@@ -32,15 +32,17 @@ impl Namer {
         let follows =
             |prefix, test: fn(char) -> bool| name.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(test));
         self.words.contains(name)
-            || MATH_SUFFIXES
-                .iter()
-                .filter_map(|suffix| name.strip_suffix(suffix))
-                .any(|stem| self.math_functions.contains(stem))
+            || self.is_math_function(name)
             || follows("cuda", char::is_uppercase)
             || ["param", "retval"].iter().any(|prefix| follows(prefix, char::is_numeric))
             || follows("CU", char::is_lowercase)
             || ["CU_", "CUDA", "FP_"].iter().any(|prefix| name.starts_with(prefix))
             || ["M_E", "M_L", "M_PI", "M_SQRT", "M_1_", "M_2_"].iter().any(|prefix| name.starts_with(prefix))
+    }
+
+    pub fn is_math_function(&self, name: &str) -> bool {
+        let mut stems = MATH_SUFFIXES.iter().filter_map(|suffix| name.strip_suffix(suffix));
+        stems.any(|stem| self.math_functions.contains(stem))
     }
 
     fn is_free(&self, name: &str) -> bool {
@@ -155,7 +157,7 @@ impl SymbolNames {
             let (old, (audience, span)) = (symbols.name(symbol), describe(symbols, symbol));
             let is_exported = is_exported(symbols, symbol);
             if let Symbol::Function(id) = symbol
-                && let Some(function) = runtime_function(symbols, id).filter(|_| module.bodies[id].is_none())
+                && let Some(function) = runtime_function(symbols, id, namer).filter(|_| module.bodies[id].is_none())
             {
                 names.functions[id.index()] = function.name.into();
                 continue;

@@ -52,12 +52,12 @@ fn launch(blocks: impl Into<Expr>, value: Expr, buffer: Buffer) -> Launch {
 }
 
 /// Gives what the program prints for an `n`, when the launch of a number fails.
-fn build(program: &Program) -> impl Fn(i64, u32) -> String + use<> {
+fn build(program: &Program, warnings: &str) -> impl Fn(i64, u32) -> String + use<> {
     let mut module = module("sm_75");
     let params = [Type::F64, Type::PTR].map(|ty| Passing::Scalar(ty, Extension::Zero)).into();
     define(&mut module, "test", Signature { params, result: None }, |b, _| ret(b, &[]));
     let mock = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite/mock_runtime.cpp");
-    let flags = [mock, "-cudart=none", "-cudadevrt=none", "--no-device-link", "-Xcompiler=-Wall", "-o", "test"];
+    let flags = [mock, "-cudart=none", "-cudadevrt=none", "--no-device-link", warnings, "-o", "test"];
     let folder = run_tool("nvcc", "test.cu", &write_cuda(module, Some(program)), &flags);
     move |n, failing| {
         let output =
@@ -90,7 +90,7 @@ fn a_program_allocates_loops_and_stops_at_errors() {
         Step::Launch(Launch { cooperative: true, shared_bytes: 64.into(), ..launch(5, Expr::from(n), counts) }),
     ];
 
-    let run = build(&program);
+    let run = build(&program, "-Xcompiler=-Wall");
     let first_rounds = "allocate 8\nlaunch 1,1,1 32,2,1 0 50\n";
     let rest = "free\nallocate 12\nlaunch 2,1,1 32,2,1 0 51\ncooperate 5,1,1 32,2,1 64 7\nfree\n0: 3 5 0 -12\n";
     assert_eq!(run(N, 0), [first_rounds, rest].concat());
@@ -141,7 +141,8 @@ fn expressions_have_the_values_that_the_runtime_gives_them() {
             expected.push((value.parts().0, expr));
         }
     }
-    let output = build(&program)(N, 0);
+    // Random expressions divide by zero and compare things with themselves.
+    let output = build(&program, "-w")(N, 0);
     assert_eq!(output.lines().count(), expected.len() + 1, "{output}");
     for (line, (expected, expr)) in output.lines().zip(expected) {
         let found: f64 = line.rsplit(' ').next().unwrap().parse().unwrap();

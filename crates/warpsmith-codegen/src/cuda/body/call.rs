@@ -1,6 +1,6 @@
 //! Moves values into and out of parameters: on entry, at calls and at returns.
 
-use warpsmith_ir::{Extension, Inst, Passing, SigId, Space, Symbol, Type, Value};
+use warpsmith_ir::{Effects, Extension, Inst, Passing, SigId, Space, Symbol, Type, Value};
 
 use super::Writer;
 use crate::abi::{Convention, Layout, Parameter};
@@ -166,13 +166,13 @@ impl Writer<'_, '_> {
             (Some(_), &Some(Passing::Scalar(ty, extension))) if self.plan.is_used(results[0]) => {
                 let passed = self.unit.passed_type(ty, extension);
                 // `malloc` gives a `void*`.
-                call.ty = if direct.is_some_and(|id| runtime_function(symbols, id).is_some()) {
-                    CType::Other
-                } else {
-                    passed
-                };
+                let is_provided = direct.is_some_and(|id| runtime_function(symbols, id, &self.unit.namer).is_some());
+                call.ty = if is_provided && ty == Type::PTR { CType::Other } else { passed };
                 let value = self.lane_as(call.cast(passed), ty);
-                self.act_for(Some(results[0]), value);
+                match symbols.effects(func, inst) {
+                    Effects::PURE => self.define(results[0], value),
+                    _ => self.act_for(Some(results[0]), value),
+                }
             }
             (Some(result), _) if results.iter().any(|&result| self.plan.is_used(result)) => {
                 let type_name = self.unit.aggregate_type(result.shape);

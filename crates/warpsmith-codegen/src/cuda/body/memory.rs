@@ -3,7 +3,7 @@
 use warpsmith_ir::{Access, Effects, Inst, Op, Ordering, Piece, RmwOp, Scope, Space, Type, Value};
 
 use super::Writer;
-use super::plan::{Element, Index, element};
+use super::plan::{Element, element};
 use crate::cuda::assembly::{Argument, Statement, template};
 use crate::cuda::expr::{CType, Expr};
 use crate::cuda::helpers::{LOAD, LOAD_READ_ONLY, STORE};
@@ -58,11 +58,16 @@ impl Writer<'_, '_> {
     }
 
     fn place(&mut self, element: Element) -> Vec<Expr> {
-        let index = match element.index {
-            Index::Constant(0) => None,
-            Index::Constant(index) => Some(Expr::constant(index as u64, CType::I64).converted(CType::I64)),
-            Index::Variable { value, .. } if self.func.bits(value) == 64 => Some(self.converted(value, CType::I64)),
-            Index::Variable { value, signed } => Some(self.integer(value, signed)),
+        let Element { index, constant, .. } = element;
+        let (operator, step) =
+            (if constant < 0 { "-" } else { "+" }, Expr::constant(constant.unsigned_abs(), CType::I64));
+        let index = match index.map(|index| (index, self.func.bits(index.value) == 64)) {
+            None => (constant != 0).then(|| Expr::constant(constant as u64, CType::I64).converted(CType::I64)),
+            Some((index, true)) if constant == 0 => Some(self.converted(index.value, CType::I64)),
+            Some((index, true)) => Some(self.value(index.value).wrapping(operator, step, 64)),
+            Some((index, false)) if constant == 0 => Some(self.integer(index.value, index.signed)),
+            // A `long long` literal widens the sum, which then cannot overflow.
+            Some((index, false)) => Some(self.integer(index.value, index.signed).binary(operator, step, CType::I64)),
         };
         std::iter::once(self.value(element.base)).chain(index).collect()
     }

@@ -18,6 +18,7 @@ use warpsmith_ir::{
 };
 
 use super::Unit;
+use super::data::padded_size;
 use super::expr::{CType, Expr};
 use super::helpers::END_THREAD;
 use super::listing::{Line, Listing, Var, write_line};
@@ -268,6 +269,7 @@ impl Writer<'_, '_> {
                 }
                 // Above an odd width the bits are free, and a small negative number reads best with ones.
                 Type::Int(width @ 2..) => Expr::constant(sign_extend(bits, width.into()) as u64, CType::of(ty)),
+                Type::F32 | Type::F64 if let Some(named) = self.unit.named_float(bits, CType::of(ty)) => named,
                 _ => Expr::constant(bits, CType::of(ty)),
             },
             Def::Undef => Expr::constant(0, CType::of(ty)),
@@ -285,7 +287,7 @@ impl Writer<'_, '_> {
                 self.slots.push(Line::new(format!(
                     "alignas({}) char {name}[{}];",
                     shape.align.bytes(),
-                    shape.size.max(1)
+                    padded_size(shape)
                 )));
                 self.exprs[value].insert(Expr::word(name, CType::Pointer)).clone()
             }

@@ -28,16 +28,17 @@ pub struct Plan {
     facts: SecondaryMap<Value, Facts>,
 }
 
-/// An address as C++ writes it: a pointer, and the index of an element.
+/// An address as C++ writes it: a pointer, and the index of an element as the sum of a value and a constant.
 pub struct Element {
     pub base: Value,
-    pub index: Index,
+    pub index: Option<Index>,
+    pub constant: i64,
 }
 
 #[derive(Clone, Copy)]
-pub enum Index {
-    Constant(i64),
-    Variable { value: Value, signed: bool },
+pub struct Index {
+    pub value: Value,
+    pub signed: bool,
 }
 
 impl Plan {
@@ -80,12 +81,8 @@ impl Plan {
         for value in operands(func, inst) {
             self.read(func, value, block, pending);
         }
-        let index = match element(func, inst).map(|element| element.index) {
-            Some(Index::Variable { value, signed }) if func.bits(value) < 64 => {
-                Some((value, if signed { 1 } else { -1 }))
-            }
-            _ => None,
-        };
+        let index = element(func, inst).and_then(|element| element.index).filter(|index| func.bits(index.value) < 64);
+        let index = index.map(|index| (index.value, if index.signed { 1 } else { -1 }));
         for (value, vote) in func.args(inst).iter().map(|&arg| (arg, sign_vote(func.op(inst)))).chain(index) {
             let root = self.root(value);
             self.facts[root].sign += vote;
@@ -219,11 +216,9 @@ fn teaches_space(func: &Function, cast: Inst) -> bool {
 /// The values that the C++ for an instruction reads.
 fn operands(func: &Function, inst: Inst) -> Values {
     let mut values = Values::from_slice(func.args(inst));
-    if let Some(Element { base, index }) = element(func, inst) {
+    if let Some(Element { base, index, .. }) = element(func, inst) {
         values[0] = base;
-        if let Index::Variable { value, .. } = index {
-            values.push(value);
-        }
+        values.extend(index.map(|index| index.value));
     }
     values
 }
@@ -240,22 +235,32 @@ pub fn element(func: &Function, inst: Inst) -> Option<Element> {
     if size > crate::machine::WIDEST_ACCESS || !access.is_plain() && !is_private {
         return None;
     }
-    let sum = func.matches(address, Op::PtrAdd).filter(|&[base, _]| func.as_bits(base).is_none());
-    let indexed = sum.and_then(|[base, offset]| {
-        if let Some(bytes) = func.as_signed(offset) {
-            return (bytes % size as i64 == 0).then_some(Element { base, index: Index::Constant(bytes / size as i64) });
+    let sum = |address| func.matches(address, Op::PtrAdd).filter(|&[base, _]| func.as_bits(base).is_none());
+    let whole_elements =
+        |offset| func.as_signed(offset).filter(|bytes| bytes % size as i64 == 0 && i32::try_from(*bytes).is_ok());
+    let (base, constant) = match sum(address) {
+        Some([base, offset]) if let Some(bytes) = whole_elements(offset) => (base, bytes / size as i64),
+        _ => (address, 0),
+    };
+    Some(match sum(base) {
+        Some([base, offset]) if let Some(index) = index_in(func, offset, size) => {
+            Element { base, index: Some(index), constant }
         }
-        let scaling = func.defining_inst(offset).filter(|&inst| func.args(inst).len() == 2)?;
-        let [index, factor] = func.operands(scaling);
-        // A 32-bit offset may wrap, and then is not the index times the size.
-        let is_exact = func.bits(offset) == 64 || func.flags(scaling).contains(Flags::NSW);
-        let signed = match (func.op(scaling), func.as_bits(factor)?) {
-            (Op::Shl, amount) if amount == size.ilog2().into() && is_exact => true,
-            (Op::Mul, factor) if factor == size && is_exact => true,
-            (op @ (Op::SMulWide | Op::UMulWide), factor) if factor == size => op == Op::SMulWide,
-            _ => return None,
-        };
-        Some(Element { base, index: Index::Variable { value: index, signed } })
-    });
-    indexed.or(Some(Element { base: address, index: Index::Constant(0) }))
+        _ => Element { base, index: None, constant },
+    })
+}
+
+/// What an offset is `size` times.
+fn index_in(func: &Function, offset: Value, size: u64) -> Option<Index> {
+    let scaling = func.defining_inst(offset).filter(|&inst| func.args(inst).len() == 2)?;
+    let [value, factor] = func.operands(scaling);
+    // A 32-bit offset may wrap, and then is not the index times the size.
+    let is_exact = func.bits(offset) == 64 || func.flags(scaling).contains(Flags::NSW);
+    let signed = match (func.op(scaling), func.as_bits(factor)?) {
+        (Op::Shl, amount) if amount == size.ilog2().into() && is_exact => true,
+        (Op::Mul, factor) if factor == size && is_exact => true,
+        (op @ (Op::SMulWide | Op::UMulWide), factor) if factor == size => op == Op::SMulWide,
+        _ => return None,
+    };
+    Some(Index { value, signed })
 }

@@ -150,6 +150,16 @@ impl Writer<'_> {
                 let (condition, a, b) =
                     (self.value(&operands[0])?, self.value(&operands[1])?, self.value(&operands[2])?);
                 let (condition, arms) = (self.truth(condition), [a, b]);
+                let number = |arm: &Value| if let Value::Int(expr) = arm { expr.as_number() } else { None };
+                match &arms {
+                    [Value::Int(then), otherwise] if then.ty == CType::Bool && number(otherwise) == Some(0) => {
+                        return Ok(Value::Int(condition.binary("&&", then.clone(), CType::Bool)));
+                    }
+                    [then, Value::Int(otherwise)] if otherwise.ty == CType::Bool && number(then) == Some(1) => {
+                        return Ok(Value::Int(condition.binary("||", otherwise.clone(), CType::Bool)));
+                    }
+                    _ => {}
+                }
                 let has = |test: fn(&Value) -> bool| arms.iter().any(test);
                 let (dtype, make): (_, fn(Expr) -> Value) = match () {
                     () if has(|arm| matches!(arm, Value::Complex(_))) => (DType::C128, Value::Complex),
