@@ -19,8 +19,8 @@ pub enum Compiler {
     /// warpsmith's CUDA C++, compiled by nvcc.
     ThroughNvcc(&'static str),
     Llc(&'static str),
-    /// On the processor, and not in the simulator.
-    Lli,
+    /// On the processor, and not in the simulator. Above 0, opt rewrites the program first.
+    Lli(&'static str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +49,7 @@ impl fmt::Display for Failure {
             Compiler::AfterOpt(level) => write!(f, "-O{level} after opt: {message}"),
             Compiler::ThroughNvcc(level) => write!(f, "-O{level} through nvcc: {message}"),
             Compiler::Llc(level) => write!(f, "llc -O{level}: {message}"),
-            Compiler::Lli => write!(f, "lli: {message}"),
+            Compiler::Lli(level) => write!(f, "lli -O{level}: {message}"),
         }
     }
 }
@@ -104,7 +104,7 @@ impl Case<'_> {
                 self.compile(level, &self.llvm("opt-22", "3", self.text).map_err(failure(Step::Rewrite))?, Product::Ptx)
             }
             Compiler::Llc(level) => self.llvm("llc-22", level, self.text),
-            Compiler::Lli => return lli::run(self).map_err(failure(Step::Run)),
+            Compiler::Lli(level) => return lli::run(self, level).map_err(failure(Step::Run)),
         };
         let ptx = ptx.map_err(failure(Step::Compile))?;
         if self.assembles && !matches!(compiler, Compiler::Llc(_)) {

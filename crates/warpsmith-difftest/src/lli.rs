@@ -7,7 +7,7 @@ use std::fmt::Write;
 use crate::compare::{Case, llvm_tool, pipe};
 use crate::machine::{Memory, first_memory};
 
-pub fn run(case: &Case<'_>) -> Result<Memory, String> {
+pub fn run(case: &Case<'_>, level: &str) -> Result<Memory, String> {
     let threads = case.program.threads;
     let (buffers, value) = first_memory(threads);
     let is_portable =
@@ -21,7 +21,11 @@ pub fn run(case: &Case<'_>) -> Result<Memory, String> {
         writes += &format!("  call i64 @write(i32 1, ptr @host.{name}, i64 {})\n", bytes.len());
     }
     module += &format!("define void @host.report() {{\n{writes}  ret void\n}}\n{}", include_str!("threads.ll"));
-    pipe(llvm_tool("lli-22").arg("-O0"), &module)
+    let module = match level {
+        "0" => module.into(),
+        _ => pipe(llvm_tool("opt-22").arg(format!("-O{level}")), module)?,
+    };
+    pipe(llvm_tool("lli-22").arg("-O0"), module)
 }
 
 fn array(name: &str, bytes: &[u8]) -> String {

@@ -163,7 +163,7 @@ impl Run {
         Ok(())
     }
 
-    /// Where llc fails or differs, lli is asked, and last llc with its optimizer on.
+    /// Where llc fails or differs, lli is asked, and then each of them with an optimizer.
     fn ask_llc(&mut self, batch: &[Passed]) -> io::Result<()> {
         let cases: Vec<_> = batch.iter().map(Passed::case).collect();
         for (passed, outcome) in batch.iter().zip(llc_outcomes(&cases)) {
@@ -175,10 +175,14 @@ impl Run {
             eprintln!("note: seed {seed}: {of_llc}");
             let differs = of_llc.step == Step::Compare;
             let llc = if differs { "where llc differs" } else { "where llc crashes or its PTX faults" };
-            match passed.case().check(Compiler::Lli, expected) {
+            match passed.case().check(Compiler::Lli("0"), expected) {
                 Ok(()) => self.count(&format!("{llc}, and lli agrees"), 1),
                 Err(_) if passed.case().check(Compiler::Llc("2"), expected).is_ok() => {
                     self.count(&format!("{llc}, and llc -O2 agrees"), 1);
+                }
+                // The two share a code generator, and so some faults.
+                Err(_) if passed.case().check(Compiler::Lli("1"), expected).is_ok() => {
+                    self.count(&format!("{llc}, and lli agrees after opt"), 1);
                 }
                 Err(of_lli) if of_lli.step == Step::Compare => self.fail(*seed, program, &of_lli)?,
                 Err(_) if differs => self.fail(*seed, program, &of_llc)?,

@@ -92,14 +92,16 @@ impl Program {
     fn allocate_variables(&mut self, memory: &mut GlobalMemory) -> Result<(), LoadError> {
         let mut constants_end = u64::from(windows::CONSTANT_START);
         let mut placed = Vec::new();
-        for (index, variable) in self.module.variables.iter().enumerate().filter(|(_, variable)| !variable.is_extern) {
+        for (index, variable) in self.module.variables.iter().enumerate() {
             let (name, size) = (&variable.name, variable.size.unwrap_or(0));
             let refuse = |reason: String| LoadError::at(&self.text, variable.offset, format!("`{name}`: {reason}"));
             self.addresses[index] = match variable.space {
+                // What is only declared has an address but no bytes. Unoptimized clang passes that of `threadIdx` around.
                 Space::Global => {
+                    let size = if variable.is_extern { 0 } else { size };
                     memory.allocate(size, variable.align, name).map_err(|error| refuse(error.to_string()))?
                 }
-                Space::Const => {
+                Space::Const if !variable.is_extern => {
                     constants_end = constants_end.next_multiple_of(variable.align.into()) + size;
                     if constants_end > (windows::CONSTANT_START + limits::CONSTANT_BYTES).into() {
                         return Err(refuse(format!("constant memory is limited to {} bytes", limits::CONSTANT_BYTES)));

@@ -48,15 +48,14 @@ impl<'a> Bits<'a> {
     /// Chunks of `width` bits, the highest of which says that another follows.
     #[inline(always)]
     pub fn variable(&mut self, width: u8) -> u64 {
-        let (more, mut value, mut shift) = (1 << (width - 1), 0, 0);
-        loop {
-            let chunk = self.fixed(width);
+        let (more, mut chunk) = (1 << (width - 1), self.fixed(width));
+        let (mut value, mut shift) = (chunk & (more - 1), width - 1);
+        while chunk & more != 0 && shift < 64 {
+            chunk = self.fixed(width);
             value |= (chunk & (more - 1)) << shift;
             shift += width - 1;
-            if chunk & more == 0 || shift >= 64 {
-                return value;
-            }
         }
+        value
     }
 
     fn align(&mut self) {
@@ -267,11 +266,10 @@ impl<'a> Scope<'a> {
         let count = self.bits.variable(6);
         let count = self.bits.fitting(count, 1)?;
         // A copy of the position can stay in a register.
-        let mut bits = self.bits;
-        match element {
-            Encoding::Fixed(width) => self.record.extend((0..count).map(|_| bits.fixed(width))),
-            Encoding::Variable(width) => self.record.extend((0..count).map(|_| bits.variable(width))),
-            _ => self.record.extend((0..count).map(|_| scalar(&mut bits, element))),
+        let (mut bits, start) = (self.bits, self.record.len());
+        self.record.resize(start + count, 0);
+        for field in &mut self.record[start..] {
+            *field = scalar(&mut bits, element);
         }
         self.bits = bits;
         Ok(())

@@ -148,6 +148,13 @@ impl Linker<'_> {
             {
                 self.write(image, operand, position, depth)?;
             }
+            (ConstantKind::Expression(..), None) if let Some((_, length)) = self.program.types.lanes(ty) => {
+                for index in 0..length {
+                    let lane = self.lane_of(image, constant, index, depth)?;
+                    let offset = self.member_position(ty, index as u64, lane)?;
+                    self.write(image, lane, position + offset, depth)?;
+                }
+            }
             // The bits above the operand's are zero already.
             (
                 ConstantKind::Expression(Operation::Cast(Cast::PtrToInt | Cast::ZExt, _), operands),
@@ -170,6 +177,30 @@ impl Linker<'_> {
             _ => return Err(inexpressible()),
         }
         Ok(())
+    }
+
+    /// One lane of a vector, as a constant of its own. A scalar stands for all lanes.
+    fn lane_of(&mut self, image: &mut Image, constant: ConstId, index: usize, depth: u32) -> Result<ConstId> {
+        let (ty, depth) = (self.program.constants[constant].ty, image.step(depth)?);
+        let Kind::Vector(lane, _) = *self.program.types.kind(ty) else { return Ok(constant) };
+        let kind = match self.program.constants[constant].kind.clone() {
+            ConstantKind::Splat(lane) => return Ok(lane),
+            ConstantKind::Aggregate(lanes) => return lanes.get(index).copied().ok_or_else(inexpressible),
+            kind @ (ConstantKind::Zero | ConstantKind::Undef) => kind,
+            ConstantKind::Data(bytes) => {
+                let mut lanes = bytes.chunks(lane.bytes(self.module.symbols.widths) as usize);
+                let lane = lanes.nth(index).ok_or_else(inexpressible)?;
+                ConstantKind::Bits(lane.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+            }
+            ConstantKind::Expression(Operation::Cast(Cast::Bitcast, _), _) => return Err(inexpressible()),
+            ConstantKind::Expression(operation, operands) => {
+                let lanes = operands.iter().map(|&operand| self.lane_of(image, operand, index, depth));
+                ConstantKind::Expression(operation, lanes.collect::<Result<_>>()?)
+            }
+            _ => return Err(inexpressible()),
+        };
+        let ty = self.program.types.of_scalar(lane);
+        Ok(self.program.constant(ty, kind))
     }
 
     fn scalar_bits(&self, ty: Ty) -> Option<u32> {

@@ -1,7 +1,7 @@
 //! Calls of inline assembly: LLVM's operands become the single values that registers hold.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Diagnostic, Result, Space, Type, Value, Values};
+use warpsmith_ir::{Access, Align, Diagnostic, Result, Shape, Space, Type, Value, Values};
 
 use super::{Argument, Body, Call, MemoryAccess, Operand};
 use crate::inline_asm::{InlineAsm, is_stored_register};
@@ -68,7 +68,7 @@ impl Body<'_, '_> {
         for &Argument { mut operand, .. } in inputs {
             if !self.starts_with_shared_address(operand.ty) {
                 let register = self.register_type(operand.ty)?;
-                operand = self.bitcast(operand, register)?;
+                operand = self.reinterpret(operand, register)?;
             }
             args.push(self.values(&operand)[0]);
         }
@@ -80,7 +80,7 @@ impl Body<'_, '_> {
             self.linker.inline_asms.lower(&mut builder, &mut self.linker.module.symbols, asm, &args, &types)?;
         let output = |((value, register), &ty): ((Value, Ty), &Ty)| {
             let held = self.operand(register, &[value]);
-            self.bitcast(held, ty)
+            self.reinterpret(held, ty)
         };
         results.into_iter().zip(registers).zip(outputs).map(output).collect()
     }
@@ -93,11 +93,26 @@ impl Body<'_, '_> {
             && types.parts(ty).first() == Some(&(0, Type::Ptr(Space::Shared)))
     }
 
+    /// A bitcast that also takes aggregates, which go through the stack.
+    fn reinterpret(&mut self, operand: Operand, to: Ty) -> Result<Operand> {
+        if [operand.ty, to].iter().all(|&ty| self.types().member_count(ty).is_none()) {
+            return self.bitcast(operand, to);
+        }
+        let size = self.types().shape(to)?.size;
+        let (slot, access) =
+            (self.func.add_slot(Shape { size, align: Align::of(size) }), Access::plain(Align::of(size)));
+        self.write(operand, slot, access)?;
+        self.read(to, slot, access)
+    }
+
     fn register_type(&mut self, ty: Ty) -> Result<Ty> {
-        match self.types().lanes(ty) {
+        match self.types().bits(ty) {
             Some(_) if self.types().form(ty) == Form::Flat && self.types().parts(ty).len() == 1 => Ok(ty),
             Some(_) => self.whole_type(ty),
-            None => Err(self.unexpected(ty, "a scalar or a vector as an operand of inline assembly")),
+            None => match self.types().shape(ty)?.size {
+                size @ (1 | 2 | 4 | 8 | 16) => self.types_mut().int(8 * size),
+                _ => Err(self.unexpected(ty, "an operand of inline assembly that fits in a register")),
+            },
         }
     }
 }

@@ -63,9 +63,8 @@ impl Body<'_, '_> {
 
     /// The integer as large as a vector.
     pub(super) fn whole_type(&mut self, ty: Ty) -> Result<Ty> {
-        let (lane, length) = self.vector_type(ty)?;
-        let bits = u64::from(lane.bits(self.func.widths)) * length as u64;
-        self.types_mut().int(bits)
+        let bits = self.types().bits(ty).ok_or_else(|| self.unexpected(ty, "a vector"))?;
+        self.types_mut().int(bits.into())
     }
 
     /// How many parts, from the one numbered `first` on, go into one access.
@@ -262,6 +261,10 @@ impl Body<'_, '_> {
         {
             (access.ordering, access.scope) = (Ordering::Relaxed, Scope::Device);
         }
+        if op == RmwOp::Exchange && self.types().is_vector(operand.ty) {
+            let bits = self.whole_type(operand.ty).and_then(|whole| self.bitcast(operand, whole))?;
+            return self.read_modify_write(op, pointer, bits, stated).and_then(|old| self.bitcast(old, operand.ty));
+        }
         let float_op = match op {
             RmwOp::FAdd => Some(Op::FAdd),
             RmwOp::FSub => Some(Op::FSub),
@@ -277,7 +280,7 @@ impl Body<'_, '_> {
                 let &[value] = values else { return self.update_vector(float_op, address, operand, access) };
                 (value, self.float_flags(float_op, Flags::NONE, lane) & Flags::FTZ)
             }
-            (None, _) if op == RmwOp::Exchange => (self.scalar(operand, |_| true, "a scalar")?, Flags::NONE),
+            (None, &[value]) if op == RmwOp::Exchange => (value, Flags::NONE),
             (None, _) => (self.integer(operand)?, Flags::NONE),
         };
         let mut b = self.b();
