@@ -5,6 +5,7 @@
 
 mod declare;
 mod initializer;
+mod runtime;
 mod target;
 
 use std::borrow::Cow;
@@ -14,8 +15,7 @@ use std::collections::hash_map::Entry;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use warpsmith_ir::{
-    Builder, Diagnostic, FileId, Flags, FuncId, Function, GlobalId, LineId, Linkage, Module, Op, Origin, Result,
-    SourceLine, Span, Symbol,
+    Diagnostic, FileId, FuncId, Function, GlobalId, LineId, Linkage, Module, Result, SourceLine, Span, Symbol,
 };
 
 pub use self::declare::{interchangeable, passing};
@@ -87,7 +87,7 @@ pub fn link<'a>(inputs: &Inputs<'a>, options: &'a Options, warnings: &mut Vec<Di
         linker.add_library(&library.bytes, library.start, &mut readers)?;
     }
     linker.add_libdevice(inputs.libdevice, &mut readers)?;
-    linker.define_pure_virtual();
+    linker.define_runtime();
     Ok(linker.module)
 }
 
@@ -353,24 +353,6 @@ impl<'a> Linker<'a> {
         constants.truncate(first_constant);
         self.program.constants = constants.into();
         body.map_err(|error| error.at(span))
-    }
-
-    /// C++ vtables name this function, and no device library defines it.
-    fn define_pure_virtual(&mut self) {
-        for name in [&b"__cxa_pure_virtual"[..], b"__cxa_deleted_virtual"] {
-            let Some(&Symbol::Function(id)) = self.externals.get(name) else { continue };
-            if self.module.bodies[id].is_some() {
-                continue;
-            }
-            let mut func = Function::new(self.module.symbols.widths, false, 2);
-            let (entry, span) = (func.entry(), self.span(Symbol::Function(id)));
-            self.module.symbols.signature_of(id).param_types().for_each(|ty| _ = func.add_param(entry, ty));
-            let mut builder = Builder::at_end(&mut func, entry, Origin { span, ..Origin::default() });
-            builder.inst(Op::Trap, Flags::NONE, &[], &[]);
-            builder.inst(Op::Unreachable, Flags::NONE, &[], &[]);
-            self.module.symbols.functions[id].linkage = Linkage::Internal;
-            self.module.bodies[id] = Some(func);
-        }
     }
 
     fn span(&self, symbol: Symbol) -> Span {
