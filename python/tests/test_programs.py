@@ -117,7 +117,7 @@ def test_a_size_may_be_an_input():
 
 
 def test_a_fusion_needs_examples_for_its_ptx():
-    with pytest.raises(ValueError, match="inputs="):
+    with pytest.raises(warpsmith.CompileError, match="(?s)sizes.*inputs="):
         _ = warpsmith.compile(FUSION).ptx
     assert len(warpsmith.compile(FUSION, inputs=[np.zeros((3, 5), np.float32), 1.0]).kernels) == 1
 

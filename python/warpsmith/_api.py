@@ -31,8 +31,6 @@ Extent = SupportsIndex | Sequence[SupportsIndex]
 Device = Literal["auto", "sim", "gpu"]
 
 FILE_NAME = re.compile(r"[^\n]*\.(ll|bc|ptx|sdfgz?|py)")
-#: In the error for a fusion whose sizes are known only once it is called.
-NEEDS_SIZES = "nothing gives its sizes"
 
 
 def compile(
@@ -166,21 +164,28 @@ class Program(Module):
         self._sources, self._settings, self._is_fusion = sources, settings, is_fusion
         self._variants: dict[object, tuple[_native.Loaded, _native.Program]] = {}
         self._parameter_names: set[str] = set()
+        if is_fusion:
+            # Its sizes may come only with a call.
+            _native.compile(sources, settings | {"only_checks": True})
+        elif program := self._as_given.program:
+            self._parameter_names = {name for name, _, _ in program.parameters}
+
+    @cached_property
+    def _as_given(self) -> _native.Compiled:
         try:
-            compiled = _native.compile(sources, settings)
+            return _native.compile(self._sources, self._settings)
         except _native.CompileError as error:
-            if NEEDS_SIZES not in str(error):
-                raise
-        else:
-            assert compiled.program
-            self._ptx, self._warnings = compiled.ptx, tuple(compiled.warnings)
-            self._parameter_names = {name for name, _, _ in compiled.program.parameters}
+            if self._is_fusion and not self._settings["input_shapes"]:
+                error.args = (f"{error}\nhelp: in Python, give sizes as `compile(source, inputs=[...])`",)
+            raise
 
     @property
     def ptx(self) -> str:
-        if not self._ptx:
-            raise ValueError("this fusion's kernels depend on sizes; pass examples as `compile(..., inputs=[...])`")
-        return self._ptx
+        return self._as_given.ptx
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(self._as_given.warnings)
 
     def __call__(self, /, *arguments: object, **named: object) -> Any:
         options = {name: named.pop(name) for name in named.keys() & ({"device", "sanitize"} - self._parameter_names)}

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use warpsmith_driver::{Input, InputShape, Language, Libdevice, Options, decode_text, level_of};
+use warpsmith_driver::{Input, InputShape, Language, Libdevice, Options, Product, decode_text, level_of};
 use warpsmith_host::{DType, Number};
 
 use crate::CompileError;
@@ -32,6 +32,9 @@ pub struct Settings {
     libdevice: Option<PathBuf>,
     #[pyo3(default)]
     deny_conversions: bool,
+    /// Read the source, and write no PTX.
+    #[pyo3(default)]
+    only_checks: bool,
     /// The name of the element type, the shape, and the value of an integer.
     #[pyo3(default)]
     input_shapes: Vec<(Option<String>, Vec<u64>, Option<i64>)>,
@@ -50,6 +53,7 @@ impl Settings {
             .ok_or_else(|| PyValueError::new_err(format!("`opt_level` is 0, 1, 2 or 3, not {}", self.opt_level)))?;
         let target = self.target.map(|name| name.parse()).transpose();
         options.read.target = target.map_err(|why| PyValueError::new_err(format!("`target`: {why}")))?;
+        options.product = if self.only_checks { Product::Nothing } else { Product::Ptx };
         options.read.short_pointers = self.short_pointers;
         options.read.ftz = self.ftz;
         options.read.precise_sqrt = self.prec_sqrt;
