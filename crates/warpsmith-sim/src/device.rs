@@ -2,6 +2,7 @@
 
 use crate::machine::Grid;
 use crate::memory::GlobalMemory;
+use crate::sanitizer::{Findings, Sanitizer};
 use crate::{
     Control, Finding, Kernel, Launch, LaunchError, LoadError, MemoryError, Program, Statistics, Vectors, Watch, limits,
 };
@@ -11,7 +12,7 @@ pub struct Device {
     memory: GlobalMemory,
     vectors: Vectors,
     watch: Watch,
-    findings: Vec<Finding>,
+    findings: Findings,
     launches: u64,
     /// Where `grid.sync()` of cooperative groups keeps its barrier, from the first cooperative launch on.
     grid_workspace: Option<u64>,
@@ -29,7 +30,7 @@ impl Device {
             memory: GlobalMemory::new(bytes),
             vectors: Vectors::widest(),
             watch: Watch::default(),
-            findings: Vec::new(),
+            findings: Findings::default(),
             launches: 0,
             grid_workspace: None,
         }
@@ -37,12 +38,15 @@ impl Device {
 
     /// Holds from now on. Memory that is allocated before the sanitizer is turned on counts as initialized.
     pub fn watch(&mut self, watch: Watch) {
+        if watch.sanitize != self.watch.sanitize {
+            self.memory.track_definedness(watch.sanitize);
+        }
         self.watch = watch;
     }
 
     /// What the sanitizer has found since the last call, also in launches that faulted.
     pub fn take_findings(&mut self) -> Vec<Finding> {
-        std::mem::take(&mut self.findings)
+        self.findings.take()
     }
 
     /// Keeps kernels that have not run yet from using the host's wider vector instructions.
@@ -50,9 +54,14 @@ impl Device {
         self.vectors = widest.min(Vectors::widest());
     }
 
-    /// Returns the address of `size` zero bytes, aligned to 256. Faults near them mention `name`.
+    /// Returns the address of `size` zero bytes, aligned to 256. Faults near them mention `name`. To the
+    /// sanitizer they are uninitialized.
     pub fn allocate(&mut self, size: u64, name: &str) -> Result<u64, MemoryError> {
-        self.memory.allocate(size, 1, name)
+        let address = self.memory.allocate(size, 1, name)?;
+        if self.watch.sanitize {
+            self.memory.undefine(address)?;
+        }
+        Ok(address)
     }
 
     pub fn free(&mut self, address: u64) -> Result<(), MemoryError> {
@@ -91,14 +100,20 @@ impl Device {
         let workspace = if launch.is_cooperative { Some(self.prepare_cooperation(launch, kernel)?) } else { None };
         let code = program.code(index, self.vectors, self.watch).map_err(LaunchError::Unsupported)?;
         self.launches += 1;
-        let grid = Grid::new(program, kernel, code, launch, &self.memory, self.launches, workspace);
+        let mut grid = Grid::new(program, kernel, code, launch, &self.memory, self.launches, workspace);
         if (grid.resident_clusters() as u64) < if launch.is_cooperative { grid.clusters.count() } else { 1 } {
             let (name, limit) = (launch.kernel, limits::REGISTER_BYTES);
             return Err(LaunchError::Invalid(format!(
                 "the registers of `{name}` would take more than {limit} bytes; use smaller blocks"
             )));
         }
-        grid.run(control)
+        grid.sanitizer = self.watch.sanitize.then(|| Sanitizer::new(&code.plan, launch, &self.memory)).transpose()?;
+        let result = grid.run(control);
+        self.findings.collect(&grid);
+        for address in grid.sanitizer.into_iter().flat_map(Sanitizer::into_recorded) {
+            self.memory.forget_history(address);
+        }
+        result
     }
 
     /// Returns the address of the grid's workspace, if all the blocks fit on the device.

@@ -37,6 +37,8 @@ pub mod limits {
     pub const HEAP_BYTES: u64 = 8 << 20;
     /// `printf` output of one launch beyond this is dropped.
     pub const OUTPUT_BYTES: usize = 64 << 20;
+    /// The sanitizer keeps so many distinct findings.
+    pub const FINDINGS: usize = 100;
 }
 
 /// The extent of a grid, a cluster or a block, or a position in one.

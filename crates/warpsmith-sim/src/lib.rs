@@ -5,6 +5,7 @@
 //!
 //! On a kernel's first launch, `link` finds what it can reach and `decode` turns that into closures, each of which
 //! acts on all 32 lanes of a warp. `instructions` says what they do, family by family, and `machine` schedules them.
+//! Under a [`Watch`], `traffic` and `sanitizer` add ops of their own.
 
 mod decode;
 mod device;
@@ -16,6 +17,7 @@ mod link;
 mod machine;
 mod memory;
 mod program;
+mod sanitizer;
 mod traffic;
 
 pub use decode::Vectors;

@@ -5,6 +5,7 @@ use warpsmith_ptx::syntax::{FunctionId, Module, Opcode, Operand, Space, Symbol, 
 
 use crate::Program;
 use crate::memory::windows;
+use crate::sanitizer::{Extent, spread_shared};
 
 /// What each function of a module mentions.
 pub struct References {
@@ -20,6 +21,7 @@ struct Uses {
     callees: Vec<FunctionId>,
     shared: Vec<VariableId>,
     calls_indirectly: bool,
+    has_matrix_descriptors: bool,
 }
 
 impl References {
@@ -35,6 +37,7 @@ impl References {
         for function in &module.functions {
             let mut uses = Uses::default();
             for instruction in function.body.iter().flat_map(|body| &body.instructions) {
+                uses.has_matrix_descriptors |= instruction.opcode == Opcode::Wgmma;
                 for operand in &instruction.operands {
                     match (instruction.opcode, operand) {
                         (Opcode::Call, Operand::Register(_)) => uses.calls_indirectly = true,
@@ -69,10 +72,13 @@ pub struct Linkage {
     pub shared_addresses: FxHashMap<VariableId, u64>,
     /// Up to where dynamic shared memory starts. Saturates.
     pub static_shared_bytes: u32,
+    /// For the sanitizer, the shared variables by address. Those of dynamic size count as one.
+    pub extents: Vec<Extent>,
 }
 
 impl Linkage {
-    pub fn new(program: &Program, kernel: FunctionId) -> Self {
+    /// For the sanitizer, it leaves gaps between the variables.
+    pub fn new(program: &Program, kernel: FunctionId, sanitizes: bool) -> Self {
         let references = &program.references;
         let mut functions = vec![kernel];
         let mut seen = FxHashSet::from_iter([kernel]);
@@ -96,16 +102,22 @@ impl Linkage {
             shared.into_iter().partition(|id| variable(id).is_extern && variable(id).size.unwrap_or(0) == 0);
         let mut shared_addresses = FxHashMap::default();
         let mut end = u64::from(windows::SHARED_START);
+        let sizes: Vec<_> = fixed.iter().map(|id| variable(id).size).chain(dynamic.first().map(|_| None)).collect();
+        let has_descriptors = functions.iter().any(|function| references.uses[function.index()].has_matrix_descriptors);
+        let mut gaps = if sanitizes { spread_shared(&sizes, has_descriptors) } else { Vec::new() }.into_iter();
+        let mut extents = Vec::new();
         for id in fixed {
             let address = end.next_multiple_of(variable(&id).align.into());
             shared_addresses.insert(id, address);
-            end = (address + variable(&id).size.unwrap_or(0)).min(u32::MAX.into());
+            extents.extend(sanitizes.then(|| Extent::of(id, variable(&id), address, false)));
+            end = (address + variable(&id).size.unwrap_or(0) + gaps.next().unwrap_or(0)).min(u32::MAX.into());
         }
         if let Some(align) = dynamic.iter().map(|id| variable(id).align.max(16)).max() {
             end = end.next_multiple_of(align.into());
+            extents.extend(sanitizes.then(|| Extent::of(dynamic[0], variable(&dynamic[0]), end, true)));
             shared_addresses.extend(dynamic.into_iter().map(|id| (id, end)));
         }
         let static_shared_bytes = u32::try_from(end - u64::from(windows::SHARED_START)).unwrap_or(u32::MAX);
-        Self { functions, shared_addresses, static_shared_bytes }
+        Self { functions, shared_addresses, static_shared_bytes, extents }
     }
 }

@@ -77,7 +77,9 @@ impl Program {
     pub(crate) fn code(&self, kernel: usize, vectors: Vectors, watch: Watch) -> Result<&Code, LoadError> {
         let (function, codes) = &self.entries[kernel];
         let code = &codes[usize::from(watch.traffic) + 2 * usize::from(watch.sanitize)];
-        let decode = || decode::kernel(self, &self.kernels[kernel], &Linkage::new(self, *function), vectors, watch);
+        let decode = || {
+            decode::kernel(self, &self.kernels[kernel], &Linkage::new(self, *function, watch.sanitize), vectors, watch)
+        };
         code.get_or_init(decode).as_ref().map_err(LoadError::clone)
     }
 
@@ -171,7 +173,7 @@ impl Program {
             name,
             parameters,
             parameter_bytes: end as u32,
-            static_shared_bytes: Linkage::new(self, id).static_shared_bytes,
+            static_shared_bytes: Linkage::new(self, id, false).static_shared_bytes,
             required_block: function.bounds.reqntid.map(Dim3::from),
             largest_block: function.bounds.maxntid.map(Dim3::from),
             required_cluster: function.bounds.reqnctapercluster.map(Dim3::from),

@@ -12,6 +12,7 @@ use warpsmith_ptx::syntax::Space;
 use crate::decode::Decoder;
 use crate::machine::{Context, LANES, each_lane, lanes};
 use crate::memory::{Access, Address, GlobalMemory, Pointer, Scatter};
+use crate::sanitizer::Pass;
 
 const SECTOR_BYTES: u64 = 32;
 
@@ -173,7 +174,9 @@ fn sectors(scatter: &Scatter, skew: u32) -> u64 {
 impl Context<'_> {
     #[inline]
     pub fn count_piece(&mut self, pointer: Pointer, size: u64, access: Access) {
-        if let Some(meter) = &mut self.cluster.meter {
+        if let Some(meter) = &mut self.cluster.meter
+            && self.cluster.monitor.as_ref().is_none_or(|monitor| monitor.pass == Pass::Values)
+        {
             meter.note(pointer, size, access);
         }
     }

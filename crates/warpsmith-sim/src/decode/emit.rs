@@ -3,6 +3,8 @@
 //! The `map` functions compile their closure once for each set of vector instructions, and suit what is frequent and
 //! simple. [`Decoder::each`] compiles it once, and suits the rest.
 
+use std::ops::Range;
+
 use warpsmith_ptx::syntax::Type;
 
 use super::Decoder;
@@ -80,6 +82,27 @@ impl Decoder<'_> {
     fn push(&mut self, run: Run) {
         self.code.ops.push(Op { run, guard: self.guard, instructions_before: self.instructions_decoded });
         self.code.origins.push(self.origin);
+    }
+
+    pub fn take_last_op(&mut self) -> Run {
+        self.code.origins.pop();
+        self.code.ops.pop().expect("an op was emitted").run
+    }
+
+    /// Replaces an earlier op of the same instruction.
+    pub fn move_last_op_to(&mut self, index: usize) {
+        self.code.ops[index].run = self.take_last_op();
+    }
+
+    /// Makes each of the ops call `first` before it runs.
+    pub fn wrap_ops(&mut self, ops: Range<usize>, first: impl Fn(&mut Context) + Copy + Send + Sync + 'static) {
+        for op in &mut self.code.ops[ops] {
+            let run = std::mem::replace(&mut op.run, Box::new(|_| Ok(())));
+            op.run = Box::new(move |cx| {
+                first(cx);
+                run(cx)
+            });
+        }
     }
 
     pub fn emit(&mut self, run: impl Fn(&mut Context) -> Step + Send + Sync + 'static) {

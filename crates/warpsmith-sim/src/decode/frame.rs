@@ -9,10 +9,14 @@ use warpsmith_ptx::syntax::{
 
 use super::blocks::Blocks;
 use crate::machine::Slot;
+use crate::memory::LOCAL_CHUNK;
+use crate::sanitizer::local_gap;
 
 pub struct Frame {
     /// The first row of each register.
     register_rows: Vec<u32>,
+    /// Where the registers end. The sanitizer keeps two more rows for each of these, which come next.
+    pub registers_end: u32,
     /// The rows above the registers hold the intermediate values of one instruction.
     first_scratch: u32,
     next_scratch: u32,
@@ -27,6 +31,7 @@ impl Default for Frame {
     fn default() -> Self {
         Self {
             register_rows: Vec::new(),
+            registers_end: Slot::RESERVED_ROWS,
             first_scratch: Slot::RESERVED_ROWS,
             next_scratch: Slot::RESERVED_ROWS,
             rows: Slot::RESERVED_ROWS,
@@ -62,10 +67,12 @@ fn for_each_register(instruction: &Instruction, mut visit: impl FnMut(RegisterId
 }
 
 impl Frame {
-    pub fn new(function: &Function, body: &Body, blocks: &Blocks, module: &Module) -> Self {
+    pub fn new(function: &Function, body: &Body, blocks: &Blocks, module: &Module, sanitizes: bool) -> Self {
         let mut frame = Self::default();
         frame.place_registers(function, body, blocks);
-        frame.place_variables(function, body, module);
+        let end = frame.registers_end.saturating_mul(if sanitizes { 3 } else { 1 });
+        (frame.first_scratch, frame.next_scratch, frame.rows) = (end, end, end);
+        frame.place_variables(function, body, module, sanitizes);
         frame
     }
 
@@ -114,12 +121,12 @@ impl Frame {
             });
         }
         self.register_rows = rows;
-        (self.first_scratch, self.next_scratch, self.rows) = (end, end, end);
+        self.registers_end = end;
     }
 
     /// Local variables come first. The parameters of calls follow, and overlap where their scopes do not. A formal of
     /// unstated size comes last, so that the frame can end where its argument does.
-    fn place_variables(&mut self, function: &Function, body: &Body, module: &Module) {
+    fn place_variables(&mut self, function: &Function, body: &Body, module: &Module, sanitizes: bool) {
         let first = body.variables.start as usize;
         let variables = &module.variables[first..body.variables.end as usize];
         // The kernel's own parameters are declared first, and have a space of their own.
@@ -148,6 +155,10 @@ impl Frame {
             let offset = after.next_multiple_of(align);
             ends[index] = (offset + variable.size.unwrap_or(0).next_multiple_of(align.min(16))).min(u32::MAX.into());
             if !is_parameter {
+                if sanitizes {
+                    let gap = local_gap(variable.size.unwrap_or(0), function.is_kernel);
+                    ends[index] = (ends[index] + gap).next_multiple_of(LOCAL_CHUNK.into());
+                }
                 locals_end = ends[index];
             }
             self.variable_offsets[index] = Some(offset);

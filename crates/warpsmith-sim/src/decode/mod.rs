@@ -23,6 +23,7 @@ use crate::instructions::{self, call};
 use crate::link::Linkage;
 use crate::machine::{Code, Event, Guard, Origin, Routine, Slot};
 use crate::memory::windows;
+use crate::sanitizer::Flow;
 use crate::{Kernel, LoadError, Program, Watch};
 
 /// The error says why an instruction cannot be simulated.
@@ -53,6 +54,8 @@ pub fn kernel(
         code: Code { watch, ..Code::default() },
         constant_rows: FxHashMap::default(),
         function,
+        routine: 0,
+        flow: Flow::default(),
         frame: Frame::default(),
         label_blocks: Vec::new(),
         modifiers: Vec::new(),
@@ -61,6 +64,7 @@ pub fn kernel(
         origin: Origin { offset: function.offset, location: None },
         instructions_decoded: 0,
     };
+    decoder.code.plan.shared.clone_from(&linkage.extents);
     for (&id, index) in linkage.functions.iter().zip(0..) {
         let function = &program.module.functions[id.index()];
         let is_built_in = function.body.is_none() && instructions::is_built_in(&function.name);
@@ -85,6 +89,9 @@ pub struct Decoder<'a> {
     constant_rows: FxHashMap<(u64, u32), u32>,
 
     pub function: &'a Function,
+    pub routine: u32,
+    /// Known only to the sanitizer.
+    pub flow: Flow,
     frame: Frame,
     /// For each label of the function that marks a position, the block there.
     label_blocks: Vec<u32>,
@@ -102,12 +109,12 @@ impl<'a> Decoder<'a> {
         let program = self.program;
         let function = &program.module.functions[self.code.routines[index].function.index()];
         let refuse = |reason| program.error(function.offset, format!("cannot simulate `{}`: {reason}", function.name));
-        self.function = function;
+        (self.function, self.routine) = (function, index as u32);
         self.origin = Origin { offset: function.offset, location: None };
         self.code.routines[index].entry = self.code.ops.len() as u32;
         if let Some(body) = &function.body {
             let blocks = Blocks::new(body);
-            self.frame = Frame::new(function, body, &blocks, &program.module);
+            self.frame = Frame::new(function, body, &blocks, &program.module, self.watch.sanitize);
             call::prologue(self).map_err(refuse)?;
             self.body(body, &blocks)?;
         } else if self.code.routines[index].is_built_in {
@@ -139,7 +146,8 @@ impl<'a> Decoder<'a> {
             while !rest.is_empty() {
                 let together;
                 self.frame.release_scratch();
-                (together, rest) = rest.split_at(instructions::shortcut_loads(self, rest).max(1));
+                let run = if self.watch.sanitize { 0 } else { instructions::shortcut_loads(self, rest) };
+                (together, rest) = rest.split_at(run.max(1));
                 for instruction in together {
                     self.instruction(instruction).map_err(|reason| self.refuse(instruction, &reason))?;
                 }
@@ -164,6 +172,7 @@ impl<'a> Decoder<'a> {
 
         if let Some(guard) = instruction.guard {
             let mut predicate = self.source(&Operand::Register(guard.predicate), Type::Pred)?;
+            self.watch_guard(predicate);
             let mut may_change = false;
             let mut note = |leaf: &Operand| may_change |= leaf.register() == Some(guard.predicate);
             instruction.operands.iter().for_each(|operand| operand.for_each_leaf(&mut note));
@@ -172,7 +181,11 @@ impl<'a> Decoder<'a> {
             }
             self.guard = Some(Guard { predicate, negated: guard.negated });
         }
-        let decoded = instructions::decode(self, instruction.opcode);
+        let decoded = if self.watch.sanitize {
+            self.decode_watched(instruction)
+        } else {
+            instructions::decode(self, instruction.opcode)
+        };
         if matches!(instruction.opcode, Opcode::Cp | Opcode::Wmma | Opcode::Tensormap) {
             self.count_pieces();
         }
@@ -220,6 +233,11 @@ impl<'a> Decoder<'a> {
     /// Where a local variable or a parameter of a call lies, from the frame pointer.
     pub fn frame_offset(&self, variable: VariableId) -> Option<u64> {
         self.frame.offset(variable)
+    }
+
+    /// The rows that the function's registers take.
+    pub fn register_rows(&self) -> u32 {
+        self.frame.registers_end
     }
 
     /// The size and the alignment of the function's local variables.

@@ -42,7 +42,11 @@ impl<'a> Decoder<'a> {
         if declared.bits() < ty.bits() || (declared == Type::Pred) != (ty == Type::Pred) {
             return Err(format!("a `.{declared}` register stands where a `.{ty}` is needed").into());
         }
-        Ok(self.frame.register(register, declared))
+        Ok(self.slot_of(register))
+    }
+
+    pub fn slot_of(&self, register: RegisterId) -> Slot {
+        self.frame.register(register, self.function.registers[register.index()])
     }
 
     /// The type of a register's declaration.
@@ -170,7 +174,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The space of a symbol, and its address there as a register, if it needs one, plus a number.
-    pub fn symbol(&mut self, symbol: Symbol, offset: i64) -> Decoded<(Space, Option<Slot>, i64)> {
+    pub fn symbol(&self, symbol: Symbol, offset: i64) -> Decoded<(Space, Option<Slot>, i64)> {
         let (space, base, address) = match symbol {
             Symbol::Function(id) => {
                 (Space::Global, None, windows::function_address(self.program.references.definition(id)))

@@ -1,4 +1,5 @@
-//! Asynchronous copies, stores and reductions. Each completes as it is issued, so there is never one to wait for.
+//! Asynchronous copies, stores and reductions. Each completes as it is issued, so only the sanitizer
+//! notices a missing wait.
 
 use warpsmith_ptx::syntax::Type::{B16, B64, Pred, U32};
 use warpsmith_ptx::syntax::{Keyword, Space};
@@ -10,16 +11,20 @@ use crate::FaultKind;
 use crate::decode::{Decoded, Decoder, require};
 use crate::machine::{Context, Event, Slot, Step, each_lane};
 use crate::memory::{Access, Address, Pointer, windows};
+use crate::sanitizer::{Queue, Semantics};
 
 /// The alignment and the granule of a bulk copy.
 const BULK_UNIT: u32 = 16;
 
 pub fn copy(d: &mut Decoder) -> Decoded {
     d.required(&[Keyword::Async])?;
-    if d.one_of(&[Keyword::CommitGroup, Keyword::WaitGroup, Keyword::WaitAll, Keyword::Prefetch]).is_some() {
+    if let Some(operation) = d.one_of(&[Keyword::CommitGroup, Keyword::WaitGroup, Keyword::WaitAll, Keyword::Prefetch])
+    {
         use Keyword::{Bulk, Dim1, Dim2, Dim3, Dim4, Dim5, L2, Read, Tensor, Tile};
+        let queue = if d.flag(Bulk) { Queue::BulkCopies } else { Queue::Copies };
+        group(d, queue, operation)?;
         ignore_cache_hints(d, 0);
-        d.ignore(&[Bulk, Read, L2, Tensor, Tile, Dim1, Dim2, Dim3, Dim4, Dim5]);
+        d.ignore(&[Read, L2, Tensor, Tile, Dim1, Dim2, Dim3, Dim4, Dim5]);
         d.space();
         Ok(())
     } else if d.flag(Keyword::Mbarrier) {
@@ -29,6 +34,20 @@ pub fn copy(d: &mut Decoder) -> Decoded {
     } else {
         small(d)
     }
+}
+
+/// Commits a group or waits for some, which matters only to the sanitizer.
+pub fn group(d: &mut Decoder, queue: Queue, operation: Keyword) -> Decoded {
+    match operation {
+        Keyword::CommitGroup => d.watch_groups(queue, true, None),
+        Keyword::WaitAll => d.watch_groups(queue, true, Some(0)),
+        Keyword::WaitGroup => {
+            let [spared] = d.operands()?;
+            d.watch_groups(queue, false, Some(d.immediate(spared)? as u32));
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 /// `cp.async`, of 4, 8 or 16 bytes. What lies beyond the source's size becomes zero.
@@ -72,8 +91,11 @@ fn arrive_when_done(d: &mut Decoder) -> Decoded {
     let (arrivals, space) = (i64::from(d.flag(Keyword::Noinc)), d.space());
     let [barrier] = d.operands()?;
     let barrier = d.address(barrier, space)?;
-    d.emit_per_lane(move |cx, lane| {
-        mbarrier::update(cx, cx.pointer(barrier, lane), lane, |state| state.pending -= arrivals).map(drop)
+    d.emit(move |cx| {
+        cx.note_tracked_copies(barrier);
+        each_lane(cx.active).try_for_each(|lane| {
+            mbarrier::update(cx, cx.pointer(barrier, lane), lane, |state| state.pending -= arrivals).map(drop)
+        })
     });
     Ok(())
 }
@@ -181,7 +203,7 @@ pub fn store(d: &mut Decoder) -> Decoded {
     let ((to, barrier), ty, length) = (remote_addresses(d)?, d.ty()?, d.vector_length());
     require(matches!(ty.bits(), 32 | 64))?;
     let values = d.sources(&d.operands[1], length, ty)?;
-    store_values(d, to, &values);
+    store_values(d, to, &values, Semantics::queued(Queue::Barrier));
     d.emit_per_lane(move |cx, lane| {
         mbarrier::complete_bytes(cx, cx.pointer(barrier, lane), (ty.bytes() * length).into(), lane)
     });

@@ -13,6 +13,7 @@ use crate::float::native::{canonical, flush_if, passing_nan};
 use crate::float::{Format, Rounding};
 use crate::machine::{Context, LANES, Slot, Step, each_lane};
 use crate::memory::{Access, Address, Pointer};
+use crate::sanitizer::{Scope, Semantics};
 
 const ORDERS: [Keyword; 4] = [Keyword::Relaxed, Keyword::Acquire, Keyword::Release, Keyword::AcqRel];
 
@@ -87,6 +88,7 @@ impl Reduction {
     pub fn update(self, cx: &mut Context, pointer: Pointer, operand: u64, lane: usize) -> Step {
         let host = cx.locate(pointer, self.ty.bytes(), Access::Atomic, lane)?;
         cx.count_piece(pointer, self.ty.bytes().into(), Access::Atomic);
+        cx.watch_piece_update(pointer, host, self.ty.bytes(), lane);
         // SAFETY: the element was located.
         unsafe { self.update_at(host, pointer, [operand; 2]) };
         Ok(())
@@ -129,6 +131,7 @@ impl Reduction {
 }
 
 pub fn atomic(d: &mut Decoder, returns: bool) -> Decoded {
+    let (scope, order) = (Scope::read(d).unwrap_or(Scope::Grid), d.one_of(&ORDERS));
     let (reduction, length, space) = (Reduction::read(d)?, d.vector_length(), d.space());
     let Reduction { operation, ty } = reduction;
     let count = 2 + usize::from(returns) + usize::from(operation == Keyword::Cas);
@@ -139,12 +142,30 @@ pub fn atomic(d: &mut Decoder, returns: bool) -> Decoded {
     let (values, replacements) =
         (d.sources(&operands[1], length, ty)?, d.sources(&operands[operands.len() - 1], length, ty)?);
     let results = targets.first().map_or(Ok(Vec::new()), |target| d.targets(target, length, ty))?;
+    let observes = targets.iter().any(|target| d.flow.is_read(target))
+        || matches!(order, Some(Keyword::Acquire | Keyword::AcqRel));
+    let releases = matches!(order, Some(Keyword::Release | Keyword::AcqRel));
+    // CUDA's own atomic functions are relaxed, but its samples take what they return as acquired.
+    let semantics = Semantics { observes, releases, acquires: true, ..Semantics::relaxed(scope) };
     d.count_request(address, ty.bytes() * length, Access::Atomic);
     if ty == B128 {
         require(length == 1 && returns)?;
         exchange_128(d, address, results[0], (operation == Keyword::Cas).then_some(values[0]), replacements[0]);
-        return Ok(());
+    } else {
+        update_each(d, reduction, address, results, [values, replacements]);
     }
+    d.watch_atomic(address, semantics, ty.bytes() * length, operation != Keyword::Exch || observes);
+    Ok(())
+}
+
+fn update_each(
+    d: &mut Decoder,
+    reduction: Reduction,
+    address: Address,
+    results: Vec<Slot>,
+    [values, replacements]: [Vec<Slot>; 2],
+) {
+    let (ty, length, returns) = (reduction.ty, values.len() as u32, !results.is_empty());
     d.emit(move |cx| {
         let hosts = cx.locate_lanes(address, ty.bytes() * length, Access::Atomic)?;
         let mut olds = vec![[0; LANES]; values.len()];
@@ -165,7 +186,6 @@ pub fn atomic(d: &mut Decoder, returns: bool) -> Decoded {
         }
         Ok(())
     });
-    Ok(())
 }
 
 /// The host has no portable atomic of this size, so these take a lock.
@@ -191,11 +211,9 @@ fn exchange_128(d: &mut Decoder, address: Address, result: Slot, expected: Optio
 
 pub fn fence(d: &mut Decoder) -> Decoded {
     use Keyword::*;
-    d.ignore(&ORDERS);
-    d.ignore(&SCOPES);
+    let (scope, releases) = (Scope::read(d), d.one_of(&ORDERS) != Some(Acquire));
     d.ignore(&[
         Sc,
-        Gl,
         Proxy,
         Alias,
         Async,
@@ -206,8 +224,9 @@ pub fn fence(d: &mut Decoder) -> Decoded {
         RestrictToCluster,
     ]);
     d.space();
-    d.emit(|_| {
+    d.emit(move |cx| {
         std::sync::atomic::fence(SeqCst);
+        scope.inspect(|&scope| cx.note_fence(scope, releases));
         Ok(())
     });
     Ok(())

@@ -71,7 +71,11 @@ fn block(d: &mut Decoder) -> Decoded {
                 waits: kind != Keyword::Arrive,
                 votes: Votes { yes, no: alive.count_ones() - yes },
             };
-            cx.cluster.blocks[cx.rank].barriers.arrive(cx.threads.warp, arrival);
+            cx.note_arrival(arrival);
+            cx.cluster.blocks[cx.rank]
+                .barriers
+                .arrive(cx.threads.warp, arrival)
+                .inspect(|&opened| cx.note_opened(opened));
             Err(Event::Pause)
         },
     );
@@ -95,13 +99,18 @@ fn cluster(d: &mut Decoder) -> Decoded {
     if d.required(&[Keyword::Arrive, Keyword::Wait])? == Keyword::Arrive {
         d.emit(|cx| {
             each_lane(cx.active).for_each(|lane| cx.threads.cluster_arrivals[lane] = cx.cluster.barrier.phase);
+            cx.note_cluster_arrival();
             cx.cluster.barrier.arrive(cx.active.count_ones());
             Ok(())
         });
     } else {
         d.emit(|cx| {
             let is_pending = |lane: usize| cx.threads.cluster_arrivals[lane] == cx.cluster.barrier.phase;
-            if each_lane(cx.active).any(is_pending) { Err(Event::Wait) } else { Ok(()) }
+            if each_lane(cx.active).any(is_pending) {
+                return Err(Event::Wait);
+            }
+            cx.note_cluster_wait();
+            Ok(())
         });
     }
     Ok(())

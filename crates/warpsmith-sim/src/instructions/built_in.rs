@@ -70,7 +70,8 @@ fn assert_fail(cx: &mut Context, lane: usize, arguments: &[u64]) -> Result<u64, 
 }
 
 fn malloc(cx: &mut Context, _: usize, arguments: &[u64]) -> Result<u64, Event> {
-    Ok(cx.grid.memory.heap.allocate(arguments[0]).unwrap_or(0))
+    let address = cx.grid.memory.heap.allocate(arguments[0]);
+    Ok(address.inspect(|&address| cx.note_malloc(address, arguments[0])).unwrap_or(0))
 }
 
 fn free(cx: &mut Context, lane: usize, arguments: &[u64]) -> Result<u64, Event> {

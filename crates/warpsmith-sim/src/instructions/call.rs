@@ -8,7 +8,7 @@ use warpsmith_ptx::syntax::{Formal, Function, Keyword, Module, Operand, Space, S
 
 use crate::decode::{Decoded, Decoder, require, unknown_form};
 use crate::machine::{Context, Event, LANES, Signature, Slot, Step, each_lane, has_lane, lanes};
-use crate::memory::{Address, windows};
+use crate::memory::{Address, LOCAL_CHUNK, windows};
 use crate::{FaultKind, limits};
 
 pub const STACK_POINTER_ROW: usize = 0;
@@ -94,6 +94,9 @@ fn move_variable(cx: &mut Context, offset: u32, first_row: usize, words: u32, ou
     for word in 0..words {
         let address = Address { space: Space::Local, base: Slot::FRAME_POINTER, offset: (offset + 4 * word).into() };
         let row = first_row + word as usize;
+        if cx.cluster.monitor.is_some() {
+            cx.pass_variable(address, row, outward)?;
+        }
         if outward {
             let words = cx.gather::<u32>(address)?;
             cx.send(row, words);
@@ -110,6 +113,9 @@ fn transfer(d: &mut Decoder, places: &[Place], outward: bool) -> Decoded {
     for &place in places {
         let first_row = next_row;
         next_row += place.size().unwrap_or(0).div_ceil(4) as usize;
+        if let Place::Register(slot) = place {
+            d.pass_register(slot, first_row, outward);
+        }
         match place {
             Place::Register(slot) => d.emit(move |cx| {
                 for (word, row) in slot.words().zip(first_row..) {
@@ -158,6 +164,7 @@ pub fn prologue(d: &mut Decoder) -> Decoded {
         cx.write(Slot::FRAME_POINTER, |lane| starts[lane] as u32);
         cx.grow_stack(&lanes(|lane| starts[lane] + size))
     });
+    d.watch_function();
     if !is_kernel {
         let parameters = formal_places(d, &function.parameters)?;
         transfer(d, &parameters, false)?;
@@ -254,11 +261,15 @@ pub fn alloca(d: &mut Decoder) -> Decoded {
     let align = d.optional_operand(2).map_or(Ok(8), |align| d.immediate(align))? as u64;
     require(align.is_power_of_two() && align <= 1 << 23)?;
     let (result, [size]) = d.uniform(ty)?;
+    // The sanitizer keeps track of whole chunks.
+    let align = align.max(if d.watch.sanitize { LOCAL_CHUNK.into() } else { 8 });
     d.emit(move |cx| {
         let (free, sizes) = (cx.values(Slot::STACK_POINTER), cx.values(size));
-        let starts = lanes(|lane| free[lane].next_multiple_of(align.max(8)));
+        let starts = lanes(|lane| free[lane].next_multiple_of(align));
         cx.set_values(result, &starts);
-        cx.grow_stack(&lanes(|lane| starts[lane].saturating_add(sizes[lane])))
+        cx.grow_stack(&lanes(|lane| starts[lane].saturating_add(sizes[lane])))?;
+        cx.note_alloca(&starts);
+        Ok(())
     });
     Ok(())
 }

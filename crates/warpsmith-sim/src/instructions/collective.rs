@@ -4,7 +4,7 @@ use warpsmith_ptx::syntax::Type::{B32, B64, Pred, S32, U32};
 use warpsmith_ptx::syntax::{Keyword, Operand};
 
 use crate::decode::{Decoded, Decoder};
-use crate::machine::{Context, Event, LANES, Lanes, Purpose, Slot, each_lane, lanes};
+use crate::machine::{Context, Event, LANES, Lanes, Purpose, Slot, each_lane, lanes, lanes_where};
 
 fn members(d: &mut Decoder, operand: &Operand) -> Decoded<Slot> {
     d.required(&[Keyword::Sync])?;
@@ -32,17 +32,26 @@ fn by_group(cx: &Context, members: &Lanes<u32>, compute: impl Fn(u32) -> u32) ->
     results
 }
 
-fn lanes_where(holds: impl Fn(usize) -> bool) -> u32 {
-    (0..LANES).fold(0, |mask, lane| mask | u32::from(holds(lane)) << lane)
-}
-
 pub fn shuffle(d: &mut Decoder) -> Decoded {
     d.type_among(&[B32])?;
     let mode = d.required(&[Keyword::Up, Keyword::Down, Keyword::Bfly, Keyword::Idx])?;
     let [results, value, distance, bounds, mask] = d.operands()?;
     let (result, predicate) = d.target_and_predicate(results, B32)?;
     let (value, distance, bounds) = (d.source(value, B32)?, d.source(distance, B32)?, d.source(bounds, B32)?);
-    let members = members(d, mask)?;
+    let steering = [distance, bounds, members(d, mask)?];
+    d.watch_shuffle(result, predicate, value, |d, result, value| emit_shuffle(d, mode, result, None, value, steering));
+    emit_shuffle(d, mode, result, predicate, value, steering);
+    Ok(())
+}
+
+fn emit_shuffle(
+    d: &mut Decoder,
+    mode: Keyword,
+    result: Slot,
+    predicate: Option<Slot>,
+    value: Slot,
+    [distance, bounds, members]: [Slot; 3],
+) {
     d.emit_vectorized(
         #[inline(always)]
         move |cx| {
@@ -71,7 +80,6 @@ pub fn shuffle(d: &mut Decoder) -> Decoded {
             Ok(())
         },
     );
-    Ok(())
 }
 
 pub fn vote(d: &mut Decoder) -> Decoded {

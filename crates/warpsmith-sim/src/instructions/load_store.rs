@@ -8,6 +8,7 @@ use crate::FaultKind;
 use crate::decode::{Decoded, Decoder, require};
 use crate::machine::{ALL_LANES, Context, Event, LANES, Lanes, Slot, Step, each_lane, lanes, unrolled};
 use crate::memory::{Access, Address, Scatter};
+use crate::sanitizer::{Scope, Semantics};
 
 /// The most loads that share one check of their addresses.
 const LONGEST_RUN: usize = 32;
@@ -25,12 +26,34 @@ pub fn ignore_cache_hints(d: &mut Decoder, required: usize) {
     d.ignore(&[L2EvictNormal, L2EvictUnchanged, L2EvictFirst, L2EvictLast]);
 }
 
-/// Whether an access is meant to be seen by, or to see, other threads.
-fn is_strong(d: &mut Decoder) -> bool {
+/// Returns whether the access is volatile too.
+fn read_semantics(d: &mut Decoder) -> (Semantics, bool) {
     use Keyword::{Acquire, Cv, Mmio, Relaxed, Release, Volatile, Weak};
-    d.ignore(&SCOPES);
+    let scope = Scope::read(d).unwrap_or(Scope::Grid);
     d.ignore(&[Weak, Mmio]);
-    d.one_of(&[Volatile, Relaxed, Acquire, Release, Cv]).is_some()
+    let order = d.one_of(&[Volatile, Relaxed, Acquire, Release, Cv]);
+    let semantics =
+        Semantics { acquires: order == Some(Acquire), releases: order == Some(Release), ..Semantics::relaxed(scope) };
+    (if order.is_some() { semantics } else { Semantics::default() }, matches!(order, Some(Volatile | Cv)))
+}
+
+/// What a load means to the sanitizer, which goes by what code that is older than the memory model means by it.
+fn intended(
+    d: &Decoder,
+    (semantics, is_volatile): (Semantics, bool),
+    space: Space,
+    [target, address]: &[Operand; 2],
+) -> Semantics {
+    match semantics.scope {
+        _ if !semantics.acquires && d.flow.is_guess(target, address) => Semantics {
+            observes: semantics.scope.is_some(),
+            ..Semantics::relaxed(semantics.scope.unwrap_or(Scope::Grid))
+        },
+        // It carries data between threads that are assumed to run in lockstep.
+        Some(_) if is_volatile && space == Space::Shared && !d.flow.is_tested(target) => Semantics::default(),
+        Some(_) => Semantics { observes: true, acquires: semantics.acquires || is_volatile, ..semantics },
+        None => semantics,
+    }
 }
 
 /// A piece of memory of at most a word.
@@ -182,9 +205,9 @@ fn access(d: &mut Decoder, address: &Operand) -> Decoded<(Type, u32, Address)> {
 }
 
 pub fn load(d: &mut Decoder) -> Decoded {
-    let is_strong = is_strong(d);
+    let semantics = read_semantics(d);
     ignore_cache_hints(d, 2);
-    let [target, address] = d.operands()?;
+    let operands @ [target, address] = d.operands()?;
     let (ty, length, address) = access(d, address)?;
     let elements = d.elements(target, length)?;
     let registers = elements.iter().map(|element| d.wide_target(element, ty)).collect::<Decoded<Vec<Slot>>>()?;
@@ -196,11 +219,12 @@ pub fn load(d: &mut Decoder) -> Decoded {
         16 => emit_load::<u16>(d, address, words, unused),
         _ => emit_load::<u32>(d, address, words, unused),
     }
+    d.watch_load(address, intended(d, semantics, address.space, operands), &registers, ty);
     for &register in registers.iter().filter(|register| register.rows() > Slot::rows_of(ty)) {
         require(register.rows() == 2)?;
         d.resize(register, register.as_type(ty));
     }
-    if is_strong {
+    if semantics.0.scope.is_some() {
         d.emit(|cx| {
             fence(Ordering::Acquire);
             cx.poll();
@@ -287,7 +311,8 @@ fn plain_shared_load(d: &mut Decoder, instruction: &Instruction) -> Option<(Slot
 }
 
 pub fn store(d: &mut Decoder) -> Decoded {
-    if is_strong(d) {
+    let (semantics, _) = read_semantics(d);
+    if semantics.scope.is_some() {
         d.emit(|_| {
             fence(Ordering::Release);
             Ok(())
@@ -297,12 +322,12 @@ pub fn store(d: &mut Decoder) -> Decoded {
     let [address, source] = d.operands()?;
     let (ty, length, address) = access(d, address)?;
     let sources = d.sources(source, length, ty)?;
-    store_values(d, address, &sources);
+    store_values(d, address, &sources, semantics);
     Ok(())
 }
 
 /// Stores values of one type side by side.
-pub fn store_values(d: &mut Decoder, address: Address, values: &[Slot]) {
+pub fn store_values(d: &mut Decoder, address: Address, values: &[Slot], semantics: Semantics) {
     let words = values.iter().flat_map(|value| value.words()).collect();
     d.count_request(address, values[0].ty.bytes() * values.len() as u32, Access::Store);
     match values[0].ty.bits() {
@@ -310,6 +335,7 @@ pub fn store_values(d: &mut Decoder, address: Address, values: &[Slot]) {
         16 => emit_store::<u16>(d, address, words),
         _ => emit_store::<u32>(d, address, words),
     }
+    d.watch_store(address, semantics, values);
 }
 
 fn emit_store<T: Piece>(d: &mut Decoder, address: Address, sources: Box<[Slot]>) {

@@ -43,7 +43,7 @@ impl State {
 }
 
 fn read(cx: &mut Context, barrier: Pointer, lane: usize) -> Result<State, Event> {
-    match cx.load(barrier, 8, lane)? {
+    match cx.unwatched(|cx| cx.load(barrier, 8, lane))? {
         bits if bits & VALID != 0 => Ok(State::unpack(bits)),
         _ => Err(cx.fault(
             lane,
@@ -70,13 +70,15 @@ pub fn update(cx: &mut Context, barrier: Pointer, lane: usize, change: impl FnOn
     change(&mut state);
     if state.pending == 0 && state.bytes == 0 {
         state = State { pending: state.expected, parity: !state.parity, ..state };
+        cx.note_phase_end(barrier);
     }
-    write(cx, barrier, state, lane)?;
+    cx.unwatched(|cx| write(cx, barrier, state, lane))?;
     Ok(earlier.pack())
 }
 
 /// Reports bytes of an asynchronous copy as done.
 pub fn complete_bytes(cx: &mut Context, barrier: Pointer, bytes: u64, lane: usize) -> Result<(), Event> {
+    cx.note_tracked_bytes(barrier, lane);
     update(cx, barrier, lane, |state| state.bytes -= bytes as i64).map(drop)
 }
 
@@ -136,6 +138,7 @@ fn arrive(d: &mut Decoder, result: Slot, barrier: Address, count: Slot, drops: b
     d.ignore(&[Keyword::NoComplete]);
     d.emit(move |cx| {
         let mut states = [0; LANES];
+        cx.note_mbarrier_arrival(barrier);
         for lane in each_lane(cx.active) {
             let count = cx.value(count, lane) as i64;
             let (arrivals, bytes) = if counts_bytes { (1, count) } else { (count, 0) };
@@ -162,6 +165,7 @@ fn wait(d: &mut Decoder, result: Slot, barrier: Address, phase: Slot, may_block:
         if over == 0 {
             if may_block { cx.wait_for_timeout()? } else { cx.poll() }
         }
+        cx.note_mbarrier_wait(barrier, over);
         cx.write(result, |lane| over >> lane & 1 != 0);
         Ok(())
     });

@@ -26,6 +26,14 @@ impl Arrival {
     pub const NAMED_BARRIERS: usize = 16;
 }
 
+/// A barrier whose phase has just ended.
+#[derive(Clone, Copy)]
+pub struct Opened {
+    pub barrier: usize,
+    /// Whether it had no count of threads.
+    pub is_for_everyone: bool,
+}
+
 #[derive(Clone, Copy, Default)]
 struct Barrier {
     expected: Option<u32>,
@@ -53,7 +61,7 @@ impl BlockBarriers {
         self.blocked & 1 << warp != 0
     }
 
-    pub fn arrive(&mut self, warp: usize, arrival: Arrival) {
+    pub fn arrive(&mut self, warp: usize, arrival: Arrival) -> Option<Opened> {
         let barrier = &mut self.barriers[arrival.barrier];
         barrier.expected = arrival.warps;
         barrier.arrived += 1;
@@ -61,23 +69,25 @@ impl BlockBarriers {
         barrier.votes.yes += arrival.votes.yes;
         barrier.votes.no += arrival.votes.no;
         self.blocked |= barrier.waiting;
-        self.release_if_complete(arrival.barrier);
+        self.release_if_complete(arrival.barrier)
     }
 
-    pub fn exit_warp(&mut self) {
+    pub fn exit_warp(&mut self) -> Vec<Opened> {
         self.living_warps -= 1;
-        if self.blocked != 0 {
-            (0..BARRIERS).for_each(|index| self.release_if_complete(index));
+        if self.blocked == 0 {
+            return Vec::new();
         }
+        (0..BARRIERS).filter_map(|index| self.release_if_complete(index)).collect()
     }
 
-    fn release_if_complete(&mut self, index: usize) {
+    fn release_if_complete(&mut self, index: usize) -> Option<Opened> {
         let Barrier { expected, arrived, waiting, votes } = self.barriers[index];
-        if arrived >= expected.unwrap_or(self.living_warps) {
+        (arrived >= expected.unwrap_or(self.living_warps)).then(|| {
             each_lane(waiting).for_each(|warp| self.votes[warp] = votes);
             self.blocked &= !waiting;
             self.barriers[index] = Barrier::default();
-        }
+            Opened { barrier: index, is_for_everyone: expected.is_none() }
+        })
     }
 
     /// Says what a warp is blocked by, if it is.

@@ -3,10 +3,10 @@
 use super::barrier::{BlockBarriers, ClusterBarrier};
 use super::warp::{Turn, Warp, WarpFault};
 use super::{ALL_LANES, Grid, LANES};
-use crate::error::line_at;
 use crate::memory::Buffer;
+use crate::sanitizer::Monitor;
 use crate::traffic::Meter;
-use crate::{Dim3, Fault, SourceLocation};
+use crate::{Dim3, Fault};
 
 /// A stalled cluster is taken for deadlocked once its `try_wait`s have timed out so often, and no `mbarrier` changed.
 const TIMEOUT_LIMIT: u32 = 1000;
@@ -31,6 +31,7 @@ pub struct ClusterState {
     pub stalls: u32,
     pub output: Vec<u8>,
     pub meter: Option<Meter>,
+    pub monitor: Option<Box<Monitor>>,
 }
 
 pub struct Cluster {
@@ -47,14 +48,14 @@ impl Cluster {
         let warps_per_block = grid.thread_positions.len();
         let block = |_| Block {
             position: Dim3::new(0, 0, 0),
-            shared: Buffer::new(grid.shared_bytes.into()),
+            shared: Buffer::new(grid.shared_span() as u64),
             barriers: BlockBarriers::default(),
         };
         let blocks: Vec<Block> = (0..grid.cluster.count()).map(block).collect();
         let warps = (0..blocks.len() * warps_per_block).map(|index| Warp::new(index % warps_per_block, grid)).collect();
         let meter = grid.code.watch.traffic.then(Meter::default);
         Self {
-            state: ClusterState { blocks, meter, ..ClusterState::default() },
+            state: ClusterState { blocks, meter, monitor: Monitor::new(grid), ..ClusterState::default() },
             warps,
             warps_per_block,
             is_finished: true,
@@ -63,10 +64,9 @@ impl Cluster {
 
     pub fn start(&mut self, index: u64, grid: &Grid) {
         let mut blocks = std::mem::take(&mut self.state.blocks);
-        let origin = grid.clusters.position(index).zip(grid.cluster, |position, extent| position * extent);
         for (block, rank) in blocks.iter_mut().zip(0..) {
-            block.position = origin.zip(grid.cluster.position(rank), |origin, offset| origin + offset);
-            block.shared.bytes_mut().fill(0);
+            block.position = grid.block_position(index * grid.cluster.count() + rank);
+            grid.shared_ranges.iter().for_each(|range| block.shared.bytes_mut()[range.clone()].fill(0));
             block.barriers = BlockBarriers::new(self.warps_per_block as u32);
         }
         let threads = grid.block.count() as usize;
@@ -75,7 +75,10 @@ impl Cluster {
             warp.reset(ALL_LANES >> absent, grid);
         }
         let barrier = ClusterBarrier::new((threads * blocks.len()) as u32);
-        self.state = ClusterState { index, blocks, barrier, meter: self.state.meter.take(), ..ClusterState::default() };
+        let mut monitor = self.state.monitor.take();
+        monitor.iter_mut().for_each(|monitor| monitor.start(index, grid));
+        self.state =
+            ClusterState { index, blocks, barrier, meter: self.state.meter.take(), monitor, ..ClusterState::default() };
         self.is_finished = false;
     }
 
@@ -117,18 +120,14 @@ impl Cluster {
     #[cold]
     fn locate(&self, WarpFault { fault, op, routine }: WarpFault, warp: usize, grid: &Grid) -> Box<Fault> {
         let module = &grid.program.module;
-        let origin = grid.code.origins[op as usize];
-        let source = origin.location.and_then(|location| {
-            let (_, file) = module.files.iter().find(|(number, _)| *number == location.file)?;
-            Some(SourceLocation { file: file.clone(), line: location.line, column: location.column })
-        });
+        let (ptx_line, source) = grid.lines_of(op);
         Box::new(Fault {
             kind: fault.kind,
             detail: fault.detail,
             function: module.functions[grid.code.routines[routine as usize].function.index()].name.clone(),
             block: self.state.blocks[warp / self.warps_per_block].position,
             thread: grid.block.position((warp % self.warps_per_block * LANES + fault.lane) as u64),
-            ptx_line: line_at(grid.program.text(), origin.offset),
+            ptx_line,
             source,
         })
     }

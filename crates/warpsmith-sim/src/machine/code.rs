@@ -5,6 +5,7 @@ use warpsmith_ptx::syntax::{FunctionId, Location};
 
 use super::{Context, Row, Slot, Step};
 use crate::Watch;
+use crate::sanitizer::Plan;
 
 /// Acts on the active lanes of a warp.
 pub type Run = Box<dyn Fn(&mut Context) -> Step + Send + Sync>;
@@ -54,6 +55,7 @@ pub struct Signature {
 pub struct Code {
     /// What the ops look out for.
     pub watch: Watch,
+    pub plan: Plan,
     pub ops: Vec<Op>,
     pub origins: Vec<Origin>,
     /// The first op of each basic block. A jump names a block.

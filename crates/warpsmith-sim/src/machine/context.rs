@@ -5,6 +5,7 @@ use super::meeting::Mailbox;
 use super::registers::Banks;
 use super::{Grid, LANES, Lanes, Row, each_lane};
 use crate::memory::{Buffer, LOCAL_CHUNK, windows};
+use crate::sanitizer::Stacks;
 use crate::{FaultKind, limits};
 
 /// `Ok` lets the lanes go on to the next op.
@@ -51,12 +52,22 @@ pub struct Threads {
     /// The phase of the cluster's barrier that each lane last arrived in, counted from 1.
     pub cluster_arrivals: Lanes<u32>,
     local: Buffer,
+    /// In a sanitized launch, what local memory holds.
+    pub stacks: Option<Box<Stacks>>,
 }
 
 impl Threads {
     pub fn new(warp: usize, transfer_rows: u32) -> Self {
         let (transfer, local) = (vec![Row::default(); transfer_rows as usize], Buffer::new(0));
-        Self { warp, alive: 0, transfer, mailbox: Mailbox::default(), cluster_arrivals: [0; LANES], local }
+        Self {
+            warp,
+            alive: 0,
+            transfer,
+            mailbox: Mailbox::default(),
+            cluster_arrivals: [0; LANES],
+            local,
+            stacks: None,
+        }
     }
 
     pub fn reset(&mut self, alive: u32) {
@@ -140,7 +151,8 @@ impl Context<'_> {
     pub fn grow_stack(&mut self, ends: &Lanes<u64>) -> Step {
         let lane = each_lane(self.active).max_by_key(|&lane| ends[lane]).unwrap_or(0);
         let needed = ends[lane].saturating_sub(windows::LOCAL_START.into());
-        if needed > limits::LOCAL_BYTES.into() {
+        // The sanitizer's gaps between variables are not the kernel's fault.
+        if needed > u64::from(limits::LOCAL_BYTES) * if self.grid.sanitizer.is_some() { 4 } else { 1 } {
             let detail =
                 format!("the thread needs {needed} bytes of local memory; the limit is {}", limits::LOCAL_BYTES);
             return Err(self.fault(lane, FaultKind::StackOverflow, detail));

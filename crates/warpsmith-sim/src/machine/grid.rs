@@ -1,6 +1,7 @@
 //! One launch: what all its threads see, and the host threads that run them.
 
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -9,8 +10,13 @@ use std::time::{Duration, Instant};
 
 use super::worker::{Board, Worker};
 use super::{Code, LANES, Lanes, Row, lanes};
+use crate::error::line_at;
+use crate::memory::windows::SHARED_START;
 use crate::memory::{Buffer, GlobalMemory};
-use crate::{Control, Dim3, Kernel, Launch, LaunchError, Program, Progress, Statistics, Traffic, limits};
+use crate::sanitizer::{Extent, Sanitizer};
+use crate::{
+    Control, Dim3, Kernel, Launch, LaunchError, Program, Progress, SourceLocation, Statistics, Traffic, limits,
+};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 /// The warps that an H100 can hold at once.
@@ -33,6 +39,9 @@ pub struct Grid<'a> {
     /// Static and dynamic together.
     pub shared_bytes: u32,
     pub dynamic_shared_bytes: u32,
+    /// The parts of a block's buffer of shared memory that are in use, in order.
+    pub shared_ranges: Vec<Range<usize>>,
+    pub sanitizer: Option<Sanitizer>,
     /// The number of this launch on its device.
     pub id: u64,
     /// For a cooperative launch, the memory that the driver passes in `%envreg1` and `%envreg2`.
@@ -61,7 +70,18 @@ impl<'a> Grid<'a> {
             let positions = lanes(|lane| <[u32; 3]>::from(launch.block.position(first + lane as u64)));
             [0, 1, 2].map(|axis| lanes(|lane| positions[lane][axis]))
         };
+        let shared_bytes = kernel.static_shared_bytes + launch.dynamic_shared_bytes;
+        let range = |start: u32, size: u32| start as usize..(start + size) as usize;
+        let variable =
+            |extent: &Extent| range(extent.start - SHARED_START, extent.size.unwrap_or(launch.dynamic_shared_bytes));
+        let variables = &code.plan.shared;
         Self {
+            shared_ranges: if variables.is_empty() {
+                vec![range(0, shared_bytes)]
+            } else {
+                variables.iter().map(variable).collect()
+            },
+            sanitizer: None,
             program,
             code,
             memory,
@@ -72,13 +92,37 @@ impl<'a> Grid<'a> {
             block: launch.block,
             is_explicit_cluster: kernel.required_cluster.is_some(),
             thread_positions: (0..launch.block.count()).step_by(LANES).map(positions).collect(),
-            shared_bytes: kernel.static_shared_bytes + launch.dynamic_shared_bytes,
+            shared_bytes,
             dynamic_shared_bytes: launch.dynamic_shared_bytes,
             id,
             workspace,
             wide_atomics: Mutex::new(()),
             printed_bytes: AtomicUsize::new(0),
         }
+    }
+
+    /// The size of a block's buffer of shared memory.
+    pub fn shared_span(&self) -> usize {
+        let end = self.shared_ranges.last().map_or(0, |range| range.end);
+        // A load may be widened past the end of a variable.
+        if self.code.plan.shared.is_empty() { end } else { end.next_multiple_of(16) }
+    }
+
+    /// The position of a block, given its index when the blocks of each cluster are counted together.
+    pub fn block_position(&self, index: u64) -> Dim3 {
+        let (cluster, rank) = (index / self.cluster.count(), index % self.cluster.count());
+        let origin = self.clusters.position(cluster).zip(self.cluster, |position, extent| position * extent);
+        origin.zip(self.cluster.position(rank), |origin, offset| origin + offset)
+    }
+
+    /// The line of an op in the PTX, and in the source.
+    pub fn lines_of(&self, op: u32) -> (u32, Option<SourceLocation>) {
+        let origin = self.code.origins[op as usize];
+        let source = origin.location.filter(|location| location.line != 0).and_then(|location| {
+            let (_, file) = self.program.module.files.iter().find(|(number, _)| *number == location.file)?;
+            Some(SourceLocation { file: file.clone(), line: location.line, column: location.column })
+        });
+        (line_at(self.program.text(), origin.offset), source)
     }
 
     /// How many clusters one host thread may have in progress.

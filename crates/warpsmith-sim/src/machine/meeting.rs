@@ -45,7 +45,14 @@ impl Context<'_> {
     #[inline]
     pub fn meet(&mut self, purpose: Purpose, members: &Lanes<u32>, values: &mut Lanes<u64>) -> Result<(), Event> {
         let absent = self.threads.alive & !self.active;
-        if absent == 0 { Ok(()) } else { self.meet_absent(absent, purpose, members, values) }
+        if absent != 0 {
+            self.meet_absent(absent, purpose, members, values)?;
+        }
+        if purpose != Purpose::BlockBarrier && self.cluster.monitor.is_some() {
+            self.note_meeting(members)
+        } else {
+            Ok(())
+        }
     }
 
     fn meet_absent(

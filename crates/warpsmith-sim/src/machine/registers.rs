@@ -85,6 +85,25 @@ pub fn each_lane(mut mask: u32) -> impl Iterator<Item = usize> {
     })
 }
 
+#[inline(always)]
+pub fn lanes_where(holds: impl Fn(usize) -> bool) -> u32 {
+    any_bits(|lane| if holds(lane) { 1 << lane } else { 0 })
+}
+
+/// Splits the lanes of a mask into those with the same value, and gives each part with its value.
+#[inline(always)]
+pub fn each_group<T: Copy + Eq>(mut mask: u32, values: &Lanes<T>) -> impl Iterator<Item = (u32, T)> {
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let value = values[each_lane(mask).next()?];
+            let group = if mask.is_power_of_two() { mask } else { mask & lanes_where(|lane| values[lane] == value) };
+            mask &= !group;
+            Some((group, value))
+        },
+    )
+}
+
 /// Where a value of some type lives.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Slot {
@@ -111,6 +130,11 @@ impl Slot {
 
     pub fn constant(row: u32, ty: Type) -> Self {
         Self { place: Self::register(row, ty).place | 1, ty }
+    }
+
+    /// The first row of a register.
+    pub fn row(self) -> Option<u32> {
+        (self.place & 1 == 0).then_some(self.place / size_of::<Row>() as u32)
     }
 
     pub fn rows_of(ty: Type) -> u32 {

@@ -308,7 +308,7 @@ impl Flow {
 fn exit(lanes: u32, cx: &mut Context) {
     cx.threads.alive &= !lanes;
     if cx.threads.alive == 0 {
-        cx.cluster.blocks[cx.rank].barriers.exit_warp();
+        cx.cluster.blocks[cx.rank].barriers.exit_warp().into_iter().for_each(|opened| cx.note_opened(opened));
     }
     let phase = cx.cluster.barrier.phase;
     let arrived = each_lane(lanes).filter(|&lane| cx.threads.cluster_arrivals[lane] == phase).count();

@@ -15,8 +15,13 @@ use crate::machine::{Context, Event, LANES, Lanes, Slot, any_bits, each_lane, la
 pub const LOCAL_CHUNK: u32 = 16;
 
 #[inline(always)]
-fn interleave(offset: u32, lane: usize) -> u32 {
+pub fn interleave(offset: u32, lane: usize) -> u32 {
     (offset & !(LOCAL_CHUNK - 1)).wrapping_mul(LANES as u32) | (lane as u32 * LOCAL_CHUNK) | (offset % LOCAL_CHUNK)
+}
+
+#[inline(always)]
+pub fn deinterleave(offset: u32) -> u32 {
+    (offset / LANES as u32 & !(LOCAL_CHUNK - 1)) | (offset % LOCAL_CHUNK)
 }
 
 /// An address operand.
@@ -135,7 +140,12 @@ impl Context<'_> {
         let region = self.region(place, lane);
         let host = region.and_then(|region| region.host_address(place.address, size));
         let is_local = place.space == Space::Local;
+        let variable = if self.grid.sanitizer.is_some() { self.variable_near(place, lane) } else { None };
+        let overrun = variable.filter(|variable| region.is_some() && !variable.holds(place.address, size, access));
         let (kind, problem) = match (region, host) {
+            _ if let Some(variable) = overrun => {
+                (FaultKind::OutOfBounds, self.describe_overrun(variable, place.address))
+            }
             (Some(_), Some(_)) if place.address & u64::from(align - 1) != 0 => {
                 (FaultKind::Misaligned, format!("which is not a multiple of {align}"))
             }
@@ -250,6 +260,9 @@ impl Context<'_> {
         self.count_piece(pointer, bytes.len() as u64, Access::Load);
         // SAFETY: the range was just located.
         unsafe { host.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
+        if self.cluster.monitor.is_some() {
+            self.watch_piece_load(pointer, host, bytes, lane);
+        }
         Ok(())
     }
 
@@ -257,6 +270,9 @@ impl Context<'_> {
     pub fn store_bytes(&mut self, pointer: Pointer, bytes: &[u8], align: u32, lane: usize) -> Result<(), Event> {
         let host = self.locate_range(pointer, bytes.len() as u64, align, Access::Store, lane)?;
         self.count_piece(pointer, bytes.len() as u64, Access::Store);
+        if self.cluster.monitor.is_some() && self.watch_piece_store(pointer, host, bytes, lane) {
+            return Ok(());
+        }
         // SAFETY: the range was just located.
         unsafe { host.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(())

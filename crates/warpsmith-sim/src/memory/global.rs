@@ -3,20 +3,26 @@
 //! Allocations lie 4 GiB apart and addresses are never used twice, so a stray or stale pointer hits nothing. Each
 //! starts just below a multiple of 4 GiB, which exposes address arithmetic that loses the carry out of bit 31.
 
+use std::ops::Range;
+
 use super::heap::Heap;
 use super::windows::HEAP_START;
 use super::{Buffer, Region};
 use crate::MemoryError;
 use crate::limits::HEAP_BYTES;
+use crate::sanitizer::GlobalShadow;
 
 const FIRST_SLOT: u64 = 16;
 const ALIGNMENT: u32 = 256;
+const HEAP: Range<u64> = HEAP_START..HEAP_START + HEAP_BYTES;
+const HEAP_NAME: &str = "memory from `malloc`";
 
 struct Allocation {
     start: u64,
     /// `None` once it is freed.
     buffer: Option<Buffer>,
     name: Box<str>,
+    shadow: GlobalShadow,
 }
 
 pub struct GlobalMemory {
@@ -26,6 +32,7 @@ pub struct GlobalMemory {
     used: u64,
     limit: u64,
     pub heap: Heap,
+    heap_shadow: GlobalShadow,
 }
 
 fn slot(address: u64) -> usize {
@@ -34,7 +41,14 @@ fn slot(address: u64) -> usize {
 
 impl GlobalMemory {
     pub fn new(limit: u64) -> Self {
-        Self { allocations: Vec::new(), slots: Vec::new(), used: 0, limit, heap: Heap::default() }
+        Self {
+            allocations: Vec::new(),
+            slots: Vec::new(),
+            used: 0,
+            limit,
+            heap: Heap::default(),
+            heap_shadow: GlobalShadow::default(),
+        }
     }
 
     pub fn allocate(&mut self, size: u64, align: u32, name: &str) -> Result<u64, MemoryError> {
@@ -42,14 +56,22 @@ impl GlobalMemory {
         let buffer = buffer.ok_or(MemoryError::OutOfMemory { requested: size, limit: self.limit })?;
         let start = ((FIRST_SLOT + self.slots.len() as u64) << 32) - u64::from(align.max(ALIGNMENT));
         self.slots.resize(slot(start + size) + 1, self.allocations.len() as u32);
-        self.allocations.push(Allocation { start, buffer: Some(buffer), name: name.into() });
+        self.allocations.push(Allocation {
+            start,
+            buffer: Some(buffer),
+            name: name.into(),
+            shadow: GlobalShadow::default(),
+        });
         self.used += size;
         Ok(start)
     }
 
     pub fn free(&mut self, address: u64) -> Result<(), MemoryError> {
-        let allocation = self.slots.get(slot(address)).map(|&index| &mut self.allocations[index as usize]);
-        let buffer = allocation.filter(|allocation| allocation.start == address).and_then(|found| found.buffer.take());
+        let allocation = self.nearest_mut(address).filter(|allocation| allocation.start == address);
+        let buffer = allocation.and_then(|found| {
+            found.shadow = GlobalShadow::default();
+            found.buffer.take()
+        });
         self.used -= buffer.ok_or(MemoryError::NotAllocated { address, size: 0 })?.at(address).size;
         Ok(())
     }
@@ -65,6 +87,7 @@ impl GlobalMemory {
         let target = self.host_address(address, bytes.len() as u64)?;
         // SAFETY: as in `read`.
         unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        self.define(address, bytes.len() as u64, None);
         Ok(())
     }
 
@@ -80,6 +103,7 @@ impl GlobalMemory {
             bytes.copy_within(..more, filled);
             filled += more;
         }
+        self.define(address, size, None);
         Ok(())
     }
 
@@ -87,7 +111,81 @@ impl GlobalMemory {
         let (target, source) = (self.host_address(to, size)?, self.host_address(from, size)?);
         // SAFETY: as in `read`.
         unsafe { target.copy_from(source, size as usize) };
+        let bits = self
+            .defined_bits(from, size)
+            .filter(|bits| bits.iter().any(|&bits| bits != 0xff))
+            .map(|bits| bits.to_vec());
+        self.define(to, size, bits.as_deref());
         Ok(())
+    }
+
+    /// Makes a buffer uninitialized, for the sanitizer.
+    pub fn undefine(&mut self, address: u64) -> Result<(), MemoryError> {
+        let (size, limit) = (self.region(address).map_or(0, |region| region.size), self.limit);
+        let bits = Buffer::try_new(size).ok_or(MemoryError::OutOfMemory { requested: size, limit })?;
+        self.shadow_mut(address).defined = Some(bits);
+        Ok(())
+    }
+
+    /// Whatever is in memory now counts as initialized.
+    pub fn track_definedness(&mut self, tracks: bool) {
+        self.allocations.iter_mut().for_each(|allocation| allocation.shadow.defined = None);
+        self.heap_shadow.defined = tracks.then(|| Buffer::new(HEAP_BYTES));
+        for (address, size) in self.heap.blocks() {
+            self.define(address, size, None);
+        }
+    }
+
+    /// For a range that lies in one buffer, unless all of that is defined.
+    fn defined_bits(&mut self, address: u64, size: u64) -> Option<&mut [u8]> {
+        let offset = (address - self.shadow(address)?.0.start) as usize;
+        Some(&mut self.shadow_mut(address).defined.as_mut()?.bytes_mut()[offset..][..size as usize])
+    }
+
+    /// Notes a write of the host's, all of whose bits are defined unless `bits` says which.
+    fn define(&mut self, address: u64, size: u64, bits: Option<&[u8]>) {
+        if bits.is_none()
+            && self.nearest(address).is_some()
+            && self.region(address).is_some_and(|region| region.size == size)
+        {
+            self.shadow_mut(address).defined = None;
+        } else if let Some(defined) = self.defined_bits(address, size) {
+            match bits {
+                Some(bits) => defined.copy_from_slice(bits),
+                None => defined.fill(0xff),
+            }
+        }
+    }
+
+    pub fn forget_history(&mut self, address: u64) {
+        self.shadow_mut(address).history.take();
+    }
+
+    /// The extent of the buffer that `address` can lie in, and what the sanitizer keeps beside it. The heap counts as one.
+    #[inline]
+    pub fn shadow(&self, address: u64) -> Option<(Range<u64>, &GlobalShadow)> {
+        match self.nearest(address) {
+            Some(Allocation { start, buffer, shadow, .. }) => {
+                Some((*start..start + buffer.as_ref()?.at(0).size, shadow))
+            }
+            None => HEAP.contains(&address).then_some((HEAP, &self.heap_shadow)),
+        }
+    }
+
+    fn shadow_mut(&mut self, address: u64) -> &mut GlobalShadow {
+        match self.slots.get(slot(address)) {
+            Some(&index) => &mut self.allocations[index as usize].shadow,
+            None => &mut self.heap_shadow,
+        }
+    }
+
+    fn nearest_mut(&mut self, address: u64) -> Option<&mut Allocation> {
+        self.slots.get(slot(address)).map(|&index| &mut self.allocations[index as usize])
+    }
+
+    /// Names the buffer at an address.
+    pub fn describe(&self, address: u64) -> String {
+        self.nearest(address).map_or(HEAP_NAME.to_owned(), |allocation| format!("the buffer `{}`", allocation.name))
     }
 
     fn host_address(&self, address: u64, size: u64) -> Result<*mut u8, MemoryError> {
@@ -111,7 +209,7 @@ impl GlobalMemory {
 
     /// The start and the name of the buffer that `address` can lie in. The whole heap counts as one.
     pub fn buffer_at(&self, address: u64) -> Option<(u64, &str)> {
-        let heap = || (address.wrapping_sub(HEAP_START) < HEAP_BYTES).then_some((HEAP_START, "memory from `malloc`"));
+        let heap = || HEAP.contains(&address).then_some((HEAP_START, HEAP_NAME));
         self.nearest(address).map(|allocation| (allocation.start, &*allocation.name)).or_else(heap)
     }
 

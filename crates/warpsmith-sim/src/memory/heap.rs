@@ -57,6 +57,11 @@ impl Heap {
         self.blocks.write().expect(POISONED).sizes.remove(&address.wrapping_sub(HEAP_START)).is_some()
     }
 
+    /// The address and the size of each live block.
+    pub fn blocks(&self) -> Vec<(u64, u64)> {
+        self.blocks.read().expect(POISONED).sizes.iter().map(|(offset, size)| (HEAP_START + offset, *size)).collect()
+    }
+
     /// The last block that starts at or before an address in the heap.
     pub fn region(&self, address: u64) -> Option<Region> {
         let offset = address.checked_sub(HEAP_START).filter(|&offset| offset <= HEAP_BYTES)?;

@@ -6,6 +6,6 @@ mod global;
 mod heap;
 pub mod windows;
 
-pub use access::{Access, Address, LOCAL_CHUNK, Pointer, Scatter};
+pub use access::{Access, Address, LOCAL_CHUNK, Pointer, Scatter, deinterleave, interleave};
 pub use buffer::{Buffer, Region};
 pub use global::GlobalMemory;

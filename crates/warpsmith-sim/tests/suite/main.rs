@@ -7,6 +7,7 @@ mod harness;
 mod launches;
 mod memory;
 mod rounding;
+mod sanitizer;
 mod scalar;
 mod syntax;
 mod tensor;

@@ -9,8 +9,10 @@ use super::fragment::{Fragment, Layout, Matrix, Sparsity};
 use super::ignore_synchronization;
 use super::product::Product;
 use crate::decode::{Decoded, Decoder, require, unknown_form};
+use crate::instructions::async_copy;
 use crate::machine::{Arrival, Context, Event, Slot, Votes};
 use crate::memory::Pointer;
+use crate::sanitizer::Queue;
 
 const WARPS: usize = 4;
 const ROWS_PER_WARP: usize = 16;
@@ -72,9 +74,9 @@ pub fn wgmma(d: &mut Decoder) -> Decoded {
     ignore_synchronization(d);
     match d.required(&[Keyword::MmaAsync, Keyword::Fence, Keyword::CommitGroup, Keyword::WaitGroup])? {
         Keyword::MmaAsync => multiply(d),
-        _ => {
+        operation => {
             d.emit(|cx| cx.require_whole_warp());
-            Ok(())
+            async_copy::group(d, Queue::Products, operation)
         }
     }
 }
