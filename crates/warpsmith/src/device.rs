@@ -176,10 +176,12 @@ impl Device {
         let program =
             program.ok_or_else(|| Error::new("only an SDFG or a fusion can be called; launch a kernel instead"))?;
         let mut in_order = program.parameters.iter().filter(|parameter| !parameter.is_result());
+        let wanted = in_order.clone().count();
         let (mut given, mut write_backs) = (Vec::new(), HashMap::new());
         for argument in arguments {
             let name = argument.name.or_else(|| Some(&program.declaration(in_order.next()?).name));
-            let name = name.ok_or_else(|| Error::new(format_args!("`{}` takes fewer arguments", program.name)))?;
+            let name = name
+                .ok_or_else(|| Error::new(format_args!("`{}` takes {wanted} arguments, and no more", program.name)))?;
             let layout = argument.layout().map_err(|why| Error::new(format_args!("`{name}` {why}")))?;
             let is_written = |parameter: &Parameter| {
                 matches!(parameter, Parameter::Array(array) if array.usage == Usage::Update)

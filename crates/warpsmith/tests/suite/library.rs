@@ -30,6 +30,7 @@ pub fn trials() -> Vec<Trial> {
         ("random_calls_fail_or_compile", random_calls_fail_or_compile),
         ("bad_launches_change_nothing", bad_launches_change_nothing),
         ("llvm_kernels_launch", llvm_kernels_launch),
+        ("fusions_are_called", fusions_are_called),
     ];
     tests.map(|(name, test)| Trial::test(format!("library/{name}"), test)).into()
 }
@@ -259,5 +260,34 @@ fn llvm_kernels_launch() -> Outcome {
     fails_with(device.launch(&output, &launch, [(&mut out).into(), 1.5_f32.into()]), "it has 4 bytes")?;
     device.launch(&output, &launch, [(&mut out).into(), Argument::from(0x3e00_u16).bits_of(F16)])?;
     assert_eq!(out, [0x3e00]);
+    Ok(())
+}
+
+fn fusions_are_called() -> Outcome {
+    let fusion = "def scale(fd):
+        T0 = fd.define_tensor(shape=[-1, -1], contiguity=[True, True], dtype=DataType.Float)
+        S1 = fd.define_scalar(None, dtype=DataType.Double)
+        T2 = fd.ops.mul(T0, S1)
+        T3 = fd.ops.sum(T2, dims=[0])
+        T4 = fd.ops.cast(T3, dtype=DataType.Half)
+        fd.add_output(T4)
+        fd.add_output(T2, T0)";
+    let output = warpsmith::compile(
+        &[Source::new("pasted", fusion)],
+        &Options::default().input_shape(&[2, 2]).input_shape(&[]),
+    )?;
+    let (mut device, mut matrix) = (Device::sanitizer(), [1.0_f32, 2.0, 3.0, 4.0]);
+    let mut call = |matrix: Argument<'_>, rest: &[f64]| {
+        device.call(&output, [matrix].into_iter().chain(rest.iter().map(|&number| number.into())))
+    };
+    fails_with(call(Argument::from(&matrix).shape(&[2, 2]), &[0.5]), "must be a `&mut` slice")?;
+    fails_with(call(Argument::from(&mut matrix).shape(&[2, 3]), &[0.5]), "has 16 bytes")?;
+    fails_with(call(Argument::from(&mut [0; 4]).shape(&[2, 2]), &[0.5]), "int32")?;
+    fails_with(call(Argument::from(&mut matrix).shape(&[2, 2]), &[0.5, 0.5]), "takes 2 arguments")?;
+    let results = call(Argument::from(&mut matrix).shape(&[2, 2]), &[0.5])?;
+    assert_eq!(matrix, [0.5, 1.0, 1.5, 2.0]);
+    assert_eq!((results[0].name(), results[0].data_type(), results[0].shape()), ("out0", F16, &[2][..]));
+    assert_eq!((results[0].bytes(), results[0].to_vec::<f32>()), (&[0, 0x40, 0, 0x42][..], None));
+    assert_eq!(results[1].to_vec(), Some(matrix.to_vec()));
     Ok(())
 }
