@@ -106,14 +106,22 @@ fn words(bytes: &[u8], size: usize) -> String {
 /// The members of a struct that has runs of bytes and of addresses, and their values.
 fn fields(unit: &Unit<'_>, global: &Global, bytes: &[u8], relocations: &[Relocation]) -> Result<(String, String)> {
     let (mut fields, mut values, mut end) = (String::new(), Vec::new(), 0);
-    let runs = relocations.chunk_by(|a, b| a.offset + 8 == b.offset).map(|run| (run[0].offset as usize, run));
+    // NVRTC takes a function's address only as its own type.
+    let kind = |relocation: &Relocation| match relocation.target {
+        Symbol::Function(id) => Some(unit.symbols.functions[id].signature),
+        Symbol::Global(_) => None,
+    };
+    let runs = relocations.chunk_by(|a, b| a.offset + 8 == b.offset && kind(a) == kind(b));
+    let runs = runs.map(|run| (run[0].offset as usize, run));
     for (start, run) in runs.chain([(bytes.len(), &[][..])]) {
         if start > end {
             fields += &format!("u8 at{end}[{}]; ", start - end);
             values.push(words(&bytes[end..start], 1));
         }
-        if !run.is_empty() {
-            fields += &format!("const void* at{start}[{}]; ", run.len());
+        if let Some(first) = run.first() {
+            let ty =
+                kind(first).map_or("const void*".into(), |_| format!("decltype(&{})", unit.names.of(first.target)));
+            fields += &format!("{ty} at{start}[{}]; ", run.len());
             let addresses: Result<Vec<_>> = run.iter().map(|relocation| address(unit, global, relocation)).collect();
             values.push(format!("{{{}}}", addresses?.join(", ")));
         }
@@ -129,8 +137,7 @@ fn address(unit: &Unit<'_>, global: &Global, relocation: &Relocation) -> Result<
         Symbol::Global(target) if !relocation.generic && unit.symbols.globals[target].space != Space::Global => {
             Err(inexpressible(global, "holds an address within constant memory"))
         }
-        Symbol::Function(_) => Ok(format!("(void*){name}")),
-        Symbol::Global(_) if relocation.addend == 0 => Ok(name.into()),
-        Symbol::Global(_) => Ok(format!("(const char*){name} + {}", relocation.addend)),
+        _ if relocation.addend == 0 => Ok(name.into()),
+        _ => Ok(format!("(const char*){name} + {}", relocation.addend)),
     }
 }

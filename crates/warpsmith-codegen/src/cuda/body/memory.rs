@@ -153,9 +153,9 @@ impl Writer<'_, '_> {
     pub(super) fn atomic(&mut self, inst: Inst, access: Access) {
         let (func, result) = (self.func, self.func.result(inst));
         let qualifiers = Qualifiers::of_atomic(self.unit.machine, access);
-        if let Some((name, ty)) =
-            atomic_function(func.op(inst), func.ty(result)).filter(|_| qualifiers == Qualifiers::default())
-        {
+        // A generic pointer comes with a test for the stack, which nvcc does not see when it warns of that.
+        let is_usual = qualifiers == Qualifiers::default() && func.space(func.arg(inst, 0)) != Space::Generic;
+        if let Some((name, ty)) = atomic_function(func.op(inst), func.ty(result)).filter(|_| is_usual) {
             let mut args = vec![self.value(func.arg(inst, 0)).prefixed(&format!("({ty}*)"), CType::Other)];
             args.extend(func.args(inst)[1..].iter().map(|&operand| self.value(operand).cast(ty)));
             return self.act_for(Some(result), Expr::call(name, args, ty));
