@@ -29,6 +29,10 @@ pub fn exposed_changes(func: &Function) -> Vec<Inst> {
             pending.extend(func.args(inst).iter().map(|&arg| (arg, false)));
         }
     }
+    let mut positions = vec![0; func.value_count()];
+    for (position, param) in cfg.order().iter().flat_map(|&block| func.params(block).iter().enumerate()) {
+        positions[param.index()] = position;
+    }
     let (mut exposed, mut is_seen) = (Vec::new(), vec![false; func.value_count()]);
     while let Some((value, is_indirect)) = pending.pop() {
         let (value, ty) = (func.resolve(value), func.ty(value));
@@ -50,8 +54,8 @@ pub fn exposed_changes(func: &Function) -> Vec<Inst> {
                 pending.extend(func.args(inst).iter().map(|&arg| (arg, true)));
             }
             Def::Param(block) if cfg.is_live(block) => {
-                let position = func.params(block).iter().position(|&param| param == value).expect("it is one of them");
-                pending.extend(cfg.incoming(block).iter().map(|edge| (edge.args(func)[position], true)));
+                pending
+                    .extend(cfg.incoming(block).iter().map(|edge| (edge.args(func)[positions[value.index()]], true)));
             }
             _ => {}
         }

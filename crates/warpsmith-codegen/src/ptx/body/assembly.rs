@@ -1,7 +1,7 @@
 //! Fills in the templates of intrinsics and of inline assembly.
 
 use smallvec::SmallVec;
-use warpsmith_ir::{Asm, AsmSource, Def, Diagnostic, EntityRef, Input, Inst, Piece, Result, Value};
+use warpsmith_ir::{Asm, AsmId, AsmSource, Def, Diagnostic, EntityRef, Input, Inst, Piece, Result, Value};
 
 use super::text::{Name, Offset, Operand, put};
 use super::{Home, Writer};
@@ -9,10 +9,11 @@ use crate::common::split_address;
 use crate::ptx::user_assembly;
 
 impl<'a> Writer<'a> {
-    pub(super) fn assembly(&mut self, inst: Inst, asm: &Asm) -> Result<()> {
-        let func = self.func;
+    pub(super) fn assembly(&mut self, inst: Inst, id: AsmId) -> Result<()> {
+        let (func, asm) = (self.func, &self.context.symbols.asms[id]);
         match &asm.source {
             AsmSource::Intrinsic(name) => self.require(asm.requires, format_args!("`{name}`"))?,
+            AsmSource::Inline if !self.checked_assembly.insert(id) => {}
             AsmSource::Inline => {
                 let texts = asm.template.iter().map(|piece| if let Piece::Text(text) = piece { &**text } else { "?" });
                 user_assembly::check(&texts.collect::<String>(), self.context.machine, &mut self.output.version)?;

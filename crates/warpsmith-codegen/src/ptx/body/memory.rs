@@ -14,7 +14,9 @@ impl<'a> Writer<'a> {
     /// The name or register that stands for a pointer between brackets.
     #[inline]
     pub(super) fn base(&mut self, pointer: Value) -> Name<'a> {
-        self.variable(pointer).unwrap_or_else(|| Name::Register(self.register(pointer)))
+        self.variable(pointer)
+            .filter(|_| !self.is_handle(pointer))
+            .unwrap_or_else(|| Name::Register(self.register(pointer)))
     }
 
     #[inline]

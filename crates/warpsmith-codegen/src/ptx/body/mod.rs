@@ -24,8 +24,8 @@ use std::fmt::Display;
 use std::mem;
 
 use warpsmith_ir::{
-    Block, Def, EntityRef, EntitySet, FuncId, Function, Inst, LineId, Op, PtxVersion, Requirement, Result, Slot, Space,
-    Symbol, Type, Unroll, Value, sign_extend,
+    AsmId, Block, Def, EntityRef, EntitySet, FuncId, Function, Inst, LineId, Op, PtxVersion, Requirement, Result, Slot,
+    Space, Symbol, Type, Unroll, Value, sign_extend,
 };
 
 use super::text::{self, Class, Local, Name, Operand, Register, Text, put};
@@ -70,6 +70,7 @@ pub fn write(context: Context<'_>, id: FuncId, func: &Function, output: &mut Out
         homes: vec![Home::Nowhere; func.value_count()],
         register_counts: [0; 4],
         slots: EntitySet::new(),
+        checked_assembly: EntitySet::new(),
         labelled: EntitySet::with_capacity(func.block_count()),
         label_count: func.block_count(),
         block: func.entry(),
@@ -106,6 +107,7 @@ struct Writer<'a> {
     register_counts: [u32; 4],
     /// The slots that the text names so far.
     slots: EntitySet<Slot>,
+    checked_assembly: EntitySet<AsmId>,
     /// The blocks that the text names so far.
     labelled: EntitySet<Block>,
     /// Labels below the function's count of blocks are the blocks' own.
@@ -197,7 +199,7 @@ impl<'a> Writer<'a> {
             StackAlloc(_) | StackSave | StackRestore => self.stack_operation(inst)?,
             Call(signature) => self.call(inst, signature)?,
             Return => self.ret(inst)?,
-            Asm(asm) => self.assembly(inst, &self.context.symbols.asms[asm])?,
+            Asm(asm) => self.assembly(inst, asm)?,
             // Without the `exit`, ptxas sees an edge to whatever comes next.
             Trap => put!(self.text, "\ttrap;\n\texit;\n"),
             Unreachable if func.prev_inst(inst).is_some_and(|previous| func.op(previous) == Trap) => {}
@@ -266,7 +268,13 @@ impl<'a> Writer<'a> {
     }
 
     fn copy(&mut self, to: Register, value: Value) {
-        emit!(self, ["mov", to.untyped()], to, self.source(value));
+        let suffix = if self.is_handle(value) { ".u64" } else { to.untyped() };
+        emit!(self, ["mov", suffix], to, self.source(value));
+    }
+
+    /// Whether it is a texture or a surface, whose name only `mov.u64` takes.
+    fn is_handle(&self, value: Value) -> bool {
+        matches!(self.func.def(value), Def::Global(global) if self.context.symbols.globals[global].handle.is_some())
     }
 
     /// Any value, as only `mov` takes it.
