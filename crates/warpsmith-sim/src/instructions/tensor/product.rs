@@ -184,7 +184,18 @@ impl Dot<'_> {
         })
     }
 
+    #[inline(always)]
     fn chain(&self, sums: Strip, rounding: Rounding) -> [u64; WIDTH] {
+        if rounding == Rounding::Nearest {
+            let mut native = sums;
+            for (&a, &column) in self.a.iter().zip(self.columns) {
+                native.iter_mut().zip(self.b[column]).for_each(|(sum, b)| *sum = a.mul_add(b, *sum));
+            }
+            // Only the bits of a NaN can differ from the host's.
+            if !native.iter().any(|sum| sum.is_nan()) {
+                return native.map(f64::to_bits);
+            }
+        }
         let unpack = |value: f64| Format::F64.unpack(value.to_bits());
         std::array::from_fn(|index| {
             self.a.iter().zip(self.columns).fold(sums[index].to_bits(), |sum, (&a, &column)| {
