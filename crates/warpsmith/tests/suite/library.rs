@@ -29,6 +29,7 @@ pub fn trials() -> Vec<Trial> {
         ("loops_carry_numbers_and_pointers", loops_carry_numbers_and_pointers),
         ("random_calls_fail_or_compile", random_calls_fail_or_compile),
         ("bad_launches_change_nothing", bad_launches_change_nothing),
+        ("a_race_fails_every_launch", a_race_fails_every_launch),
         ("llvm_kernels_launch", llvm_kernels_launch),
         ("fusions_are_called", fusions_are_called),
     ];
@@ -250,6 +251,14 @@ fn bad_launches_change_nothing() -> Outcome {
     run(&launch, vec![(&mut array).into(), 5.into()])?;
     assert_eq!(array, [5; 2]);
     fails_with(device.call(&output, []), "only an SDFG or a fusion can be called")
+}
+
+fn a_race_fails_every_launch() -> Outcome {
+    let output = compile(&Options::default(), |k| k.store(global(k, I32)?, k.thread_index(Axis::X)))?;
+    let (mut device, launch, mut array) = (Device::sanitizer(), Launch::new("test").block([64]), [-1]);
+    (0..2).try_for_each(|_| fails_with(device.launch(&output, &launch, [(&mut array).into()]), "race"))?;
+    assert_eq!(array, [-1]);
+    Ok(())
 }
 
 fn llvm_kernels_launch() -> Outcome {
