@@ -38,7 +38,7 @@ fn compile(context: &Context, shape: Shape, size: usize) -> Result<Measured> {
     writeln!(file, "target triple = \"nvptx64-nvidia-cuda\"")?;
     shape(&mut file, size)?;
     file.flush()?;
-    measure_best(2, || {
+    measure_best(6, || {
         let mut command = context.warpsmith("compile");
         command.arg(&path).args(["-O3", "-o", "/dev/null"]);
         command
