@@ -1,11 +1,8 @@
 //! `warpsmith run`, on the simulator.
 
-use std::fs;
-
-use crate::program::{Folder, REPOSITORY, finish, trials};
+use crate::program::{Folder, finish, trials};
 
 trials![
-    the_readmes_example_prints_what_the_readme_shows,
     ptx_runs_from_a_file_or_a_pipe,
     saved_buffers_keep_their_headers_and_inputs_stay,
     a_file_named_twice_is_one_buffer,
@@ -17,14 +14,6 @@ trials![
 ];
 
 const SAXPY: &str = "--device sim --grid 4 --block 256 --arg i32:1000 --arg f32:2";
-
-fn the_readmes_example_prints_what_the_readme_shows(folder: &Folder) {
-    let readme = fs::read_to_string(format!("{REPOSITORY}/README.md")).unwrap().replace("\\\n", "");
-    let line = readme.lines().find_map(|line| line.split_once("cargo run --release -- ")).unwrap().1;
-    let said = finish(folder.command(line).current_dir(REPOSITORY), b"", 0);
-    assert!(said.stdout.starts_with("examples/y.npy: ") && readme.contains(&said.stdout), "{}", said.stdout);
-    assert!(said.stderr.starts_with("running on "), "{}", said.stderr);
-}
 
 fn ptx_runs_from_a_file_or_a_pipe(folder: &Folder) {
     let view = "y.npy: f32[1000] = [1.0, 3.0, 5.0, 7.0, ..., 1993.0, 1995.0, 1997.0, 1999.0] (999 of 1000 changed)\n";

@@ -7,6 +7,7 @@ mod launch;
 mod libdevice;
 mod library;
 mod llc;
+mod manual;
 mod program;
 mod words;
 
@@ -17,11 +18,17 @@ use libtest_mimic::{Arguments, Trial};
 
 fn main() {
     let root = Path::new("tests/cases");
-    let mut trials: Vec<_> =
-        [command_line::trials(), llc::trials(), launch::trials(), libdevice::trials(), library::trials()]
-            .into_iter()
-            .flatten()
-            .collect();
+    let mut trials: Vec<_> = [
+        command_line::trials(),
+        llc::trials(),
+        launch::trials(),
+        libdevice::trials(),
+        library::trials(),
+        manual::trials(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     for path in case_files(root) {
         let name = path.strip_prefix(root).unwrap().with_extension("").display().to_string();
         trials.push(Trial::test(name, move || case::check(&path)));

@@ -37,7 +37,9 @@ impl Folder {
     pub fn new() -> Self {
         let folder = Self(TempDir::new().unwrap());
         for entry in fs::read_dir(Path::new(REPOSITORY).join("examples")).unwrap().flatten() {
-            fs::copy(entry.path(), folder.0.path().join(entry.file_name())).unwrap();
+            if entry.path().is_file() {
+                fs::copy(entry.path(), folder.0.path().join(entry.file_name())).unwrap();
+            }
         }
         folder
     }
