@@ -5,24 +5,21 @@ use warpsmith_ir::Span;
 use super::lower::{Failure, Lowering};
 use super::placement::Placement;
 use super::{Segment, Segmenter, Work};
-use crate::body::{BufferId, Kind, ScalarId};
+use crate::body::{BufferId, ScalarId};
 use crate::graph::{self, Axes, Node, Op, Shape};
-use crate::index::{Atom, Index, Indices, Position, Variable, gcd};
+use crate::index::{Index, Indices, Position, Variable};
 use crate::schedule::{self, Direction};
 
 /// How many tensors a kernel writes at most, and how many more nodes are tried than that.
-const MAX_STORES: usize = 48;
+pub(super) const MAX_STORES: usize = 48;
 const MAX_REFUSALS: usize = 16;
 /// A tensor that takes more operations than this is passed on in memory, and not computed again.
 const MOST_RECOMPUTED: usize = 64;
-/// Into how many parts a concatenation is folded at most, and how many bytes each needs to fill a sector.
-const MOST_FOLDED: i64 = 8;
-const SECTOR_BYTES: i64 = 32;
 
-struct Group {
-    lowering: Lowering,
+pub(super) struct Group {
+    pub lowering: Lowering,
     /// What each store of the body writes.
-    written: Vec<(Node, BufferId, Position)>,
+    pub written: Vec<(Node, BufferId, Position)>,
     refusals: usize,
 }
 
@@ -41,8 +38,7 @@ impl Segmenter<'_> {
                 self.add_goals(&mut group, node, position);
             }
         }
-        group.fold(self);
-        self.commit(group, self.graph.span(node));
+        self.commit(group.folded(self), self.graph.span(node));
         Ok(())
     }
 
@@ -193,7 +189,7 @@ impl Segmenter<'_> {
 }
 
 impl Group {
-    fn new(rows: i64, columns: i64) -> Self {
+    pub fn new(rows: i64, columns: i64) -> Self {
         Self { lowering: Lowering::new(rows, columns), written: Vec::new(), refusals: 0 }
     }
 
@@ -206,7 +202,7 @@ impl Group {
         from.last_heavy[node].is_none_or(|heavy| from.stored[heavy].is_some() || self.lowering.computes(heavy))
     }
 
-    fn write(&mut self, from: &Segmenter<'_>, node: Node, buffer: BufferId, position: &Position, value: ScalarId) {
+    pub fn write(&mut self, from: &Segmenter<'_>, node: Node, buffer: BufferId, position: &Position, value: ScalarId) {
         self.lowering.store(from, buffer, position, value);
         self.written.push((node, buffer, position.clone()));
     }
@@ -230,48 +226,6 @@ impl Group {
         }
         self.refusals += 1;
         None
-    }
-
-    /// Gives a point one element of each part of a concatenation, where the parts are a few equal runs.
-    ///
-    /// Its conditions then vanish, and an input that feeds several parts, as in a rotary embedding, is read once.
-    fn fold(&mut self, from: &Segmenter<'_>) {
-        let Some((run, parts)) = self.folding(from) else { return };
-        let columns = self.lowering.body.columns / parts;
-        let mut folded = Lowering::new(1, columns);
-        folded.body.indices = self.lowering.body.indices.clone();
-        for part in 0..parts {
-            let indices = &mut folded.body.indices;
-            let column = indices.variable(Variable::Column, columns);
-            let (outer, inner) = (indices.quotient(column, run), indices.remainder(column, run));
-            let unfolded = indices.combine([(outer, run * parts), (inner, 1)], part * run);
-            for (node, buffer, position) in &self.written {
-                let indices = &mut folded.body.indices;
-                let position = position.iter().map(|&index| indices.substitute(index, &mut |_, _| unfolded)).collect();
-                let Ok(value) = folded.element(from, *node, &position) else { return };
-                folded.store(from, *buffer, &position, value);
-            }
-        }
-        self.lowering = folded;
-    }
-
-    /// The length of a run and the number of runs, for the innermost digit of the column that conditions test.
-    fn folding(&self, from: &Segmenter<'_>) -> Option<(i64, i64)> {
-        let body = &self.lowering.body;
-        let tested = |scalar: ScalarId| {
-            let Kind::IsNegative(index) = body[scalar].kind else { return None };
-            let sum = body.indices.sum(index);
-            let [(atom, 1)]: [(Atom, i64); 1] = sum.terms[..].try_into().ok()? else { return None };
-            Some((body.indices.digit(atom)?, sum.constant))
-        };
-        let tests: Vec<_> = body.live().into_iter().filter_map(tested).collect();
-        let (unit, extent) = tests.iter().map(|test| test.0).min()?;
-        let length =
-            tests.iter().filter(|test| test.0 == (unit, extent)).fold(extent, |length, test| gcd(length, test.1));
-        let least_bytes = self.written.iter().map(|store| i64::from(from.buffers[store.1].dtype.bytes())).min()?;
-        let (run, parts) = (unit * length, extent / length);
-        let fits = body.columns % (run * parts) == 0 && self.written.len() as i64 * parts <= MAX_STORES as i64;
-        (fits && parts <= MOST_FOLDED && run * least_bytes >= SECTOR_BYTES).then_some((run, parts))
     }
 }
 

@@ -5,6 +5,7 @@
 //! get pointwise kernels. Cheap arithmetic is computed again by each kernel that needs it, so what passes between two
 //! kernels is mostly the small result of a reduction.
 
+mod fold;
 mod group;
 mod lower;
 mod placement;
