@@ -52,6 +52,8 @@ pub struct Options {
     pub deny_conversions: bool,
     /// The first inputs of a fusion, which is scheduled for their sizes.
     pub input_shapes: Vec<InputShape>,
+    /// Of the device that a fusion will run on, if that is known.
+    pub multiprocessors: Option<u32>,
 }
 
 /// Where `__nv_` functions come from if no input defines them.

@@ -45,6 +45,7 @@ pub fn open_fusion<'a>(input: &Input<'a>, sources: &mut Sources<'a>) -> Result<R
 fn read_fusion(source: &Source<'_>, options: &Options, warnings: &mut Vec<Diagnostic>) -> Result<(Module, Host)> {
     let mut asked = warpsmith_fusion::Options::new(options.generating());
     (asked.inputs, asked.only_checks) = (options.input_shapes.clone(), options.product == Product::Nothing);
+    asked.machine.multiprocessors = options.multiprocessors.map_or(asked.machine.multiprocessors, i64::from);
     let warpsmith_fusion::Fusion { module, program, explanation, sample_ranges } =
         warpsmith_fusion::read(source, &asked, warnings)?;
     Ok((module, Host { program, explanation, sample_ranges: sample_ranges.into_iter().map(Some).collect() }))

@@ -16,6 +16,9 @@ pub trait Device {
     /// What to compile for when neither the user nor the module names a target.
     fn target(&self) -> Target;
 
+    /// What bounds the blocks of a cooperative launch.
+    fn multiprocessors(&self) -> u32;
+
     /// Sets what the simulator looks out for from now on. A GPU counts no traffic, and refuses to sanitize.
     fn watch(&mut self, watch: Watch) -> Result<(), Error>;
 

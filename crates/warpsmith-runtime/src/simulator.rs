@@ -29,6 +29,10 @@ impl Device for Simulator {
         Target::SM_90
     }
 
+    fn multiprocessors(&self) -> u32 {
+        warpsmith_sim::limits::MULTIPROCESSORS as u32
+    }
+
     fn watch(&mut self, watch: Watch) -> Result<(), Error> {
         self.device.watch(watch);
         Ok(())

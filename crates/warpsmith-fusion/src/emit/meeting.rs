@@ -31,9 +31,9 @@ impl Member<'_, '_, '_> {
         let tickets = k.offset(kernel.scratch("tickets", DType::U32, teams.groups(), true), group);
         let places = |split: Scalar| {
             let entry = k.index_mad(k.index_mad(group, teams.splits + 1, split), teams.rows, self.row_in_block);
-            own.iter()
-                .zip(&starts)
-                .map(move |(value, &start)| k.offset(k.offset(memory, start).cast(value.dtype), entry))
+            own.iter().zip(&starts).map(move |(value, &start)| {
+                k.offset(k.offset(memory.cast(value.dtype), entry).cast(DType::U8), start).cast(value.dtype)
+            })
         };
         let read = |split| -> Scalars { places(split).map(|place| k.load_volatile(place)).collect() };
         let is_first = k.eq(k.thread_index(0), 0);

@@ -33,7 +33,7 @@ impl<'a> Reader<'a> {
             ExprKind::Bool(value) => Value::Literal((*value).into(), DType::Bool),
             ExprKind::None => Value::None,
             ExprKind::String(text) => Value::Text(text.as_str().into()),
-            ExprKind::List(items) | ExprKind::Tuple(items) => Value::List(self.evaluate_all(items)?.into()),
+            ExprKind::List(items) | ExprKind::Tuple(items) => self.list(items)?,
             ExprKind::Unary(operator, operand) => self.unary(*operator, operand)?,
             ExprKind::Binary(operator, left, right) => {
                 let operands = [self.evaluate(left)?, self.evaluate(right)?];
@@ -48,6 +48,18 @@ impl<'a> Reader<'a> {
             ExprKind::Call { callee, .. } => self.call(expr, callee)?,
             _ => return Err(Refusal::new("this expression is outside the subset that fusions are written in")),
         })
+    }
+
+    /// Only what is written out may nest, so that the parser bounds the depth of every value.
+    fn list(&mut self, items: &'a [Expr]) -> Result<Value> {
+        let values = self.evaluate_all(items)?;
+        let is_nested =
+            |value: &Value| matches!(value, Value::List(inner) if inner.iter().any(|x| matches!(x, Value::List(_))));
+        let is_written = |item: &Expr| matches!(item.kind, ExprKind::List(_) | ExprKind::Tuple(_));
+        if items.iter().zip(&values).any(|(item, value)| !is_written(item) && is_nested(value)) {
+            return Err(Refusal::new("a list of lists can be put in another only by writing it out"));
+        }
+        Ok(Value::List(values.into()))
     }
 
     fn evaluate_all(&mut self, items: &'a [Expr]) -> Result<Vec<Value>> {

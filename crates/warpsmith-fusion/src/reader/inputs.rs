@@ -8,7 +8,7 @@ use super::call::Call;
 use super::value::Value;
 use crate::InputShape;
 use crate::define::{DataType, Refusal, Result, Tensor, axes_by_stride_order, checked_shape, one_per_axis};
-use crate::graph::{self, Axes, Shape};
+use crate::graph::{self, Axes, Graph, Shape};
 
 /// Stands in for a size that is not known, while the rest of the definition is checked.
 const ANY_SIZE: i64 = 2;
@@ -37,7 +37,13 @@ impl Reader<'_> {
         // With `sizes` and `strides` it is described by an example, and only its sizes of 1 are fixed.
         let (mut declared, given_strides) = match call.keyword(&["sizes"]) {
             Some(sizes) => (self.integers(&sizes)?, self.maybe_integers(call, &["strides"])?),
-            None => (self.take_integers(call, &["shape", "symbolic_sizes"])?, None),
+            None => match call.required(&["shape", "symbolic_sizes", "ndims"])? {
+                shape @ Value::List(_) => (self.integers(&shape)?, None),
+                // The oldest versions take a rank.
+                rank => {
+                    (Shape::from_elem(-1, self.integer(&rank)?.clamp(0, Graph::MAX_RANK as i64 + 1) as usize), None)
+                }
+            },
         };
         let rank = declared.len();
         let contiguity = call.optional(&["contiguity", "contiguous"]);

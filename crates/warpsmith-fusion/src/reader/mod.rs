@@ -78,16 +78,31 @@ struct Function<'a> {
     body: &'a [Stmt],
 }
 
+impl<'a> Function<'a> {
+    fn statements(self) -> impl Iterator<Item = &'a Stmt> {
+        self.body.iter().take_while(|statement| !matches!(statement.kind, StmtKind::Return(None)))
+    }
+}
+
 impl<'a> Reader<'a> {
     fn script(&mut self, statements: &'a [Stmt], warnings: &mut Vec<Diagnostic>) -> Result<Script> {
-        let (mut contexts, mut loose) = (Vec::new(), Vec::new());
-        self.surroundings(statements, &mut contexts, &mut loose, warnings);
-        let fusion = self.choose_fusion(contexts, !loose.is_empty())?;
+        // The lines of a definition may have been pasted without their `def`.
+        let start = statements.iter().position(defines).unwrap_or(0);
+        let bare = start..statements.iter().rposition(defines).map_or(0, |last| last + 1);
+        let mut contexts = Vec::from_iter(statements[bare.clone()].first().map(|first| Function {
+            name: "fusion",
+            at: first.at,
+            parameters: &[],
+            body: &statements[bare.clone()],
+        }));
+        for around in [&statements[..bare.start], &statements[bare.end..]] {
+            self.surroundings(around, &mut contexts, warnings);
+        }
+        let fusion = self.choose_fusion(contexts)?;
         self.take_examples()?;
-        let mut name = fusion.map_or("fusion", |fusion| fusion.name);
-        let fd = fusion.and_then(|fusion| fusion.parameters.first());
-        self.names.insert(fd.map_or("fd", String::as_str), Value::Definition);
-        for statement in fusion.map_or(loose, |fusion| fusion.body.iter().collect()) {
+        let mut name = fusion.name;
+        self.names.insert(fusion.parameters.first().map_or("fd", String::as_str), Value::Definition);
+        for statement in fusion.statements() {
             match self.called_function(statement) {
                 Some((function, call)) => {
                     name = function.name;
@@ -96,7 +111,7 @@ impl<'a> Reader<'a> {
                 None => self.statement(statement)?,
             }
         }
-        self.finish(name, fusion.map_or(0, |fusion| fusion.at))
+        self.finish(name, fusion.at)
     }
 
     /// Evaluates what stands around the definition, and collects the candidates for it.
@@ -104,16 +119,15 @@ impl<'a> Reader<'a> {
         &mut self,
         statements: &'a [Stmt],
         contexts: &mut Vec<Function<'a>>,
-        loose: &mut Vec<&'a Stmt>,
         warnings: &mut Vec<Diagnostic>,
     ) {
         for statement in statements {
             let at = statement.at;
             match &statement.kind {
                 // A test, or a `main`, around the reproducer.
-                StmtKind::Def { body, .. } if holds_context(body) => self.surroundings(body, contexts, loose, warnings),
+                StmtKind::Def { body, .. } if holds_context(body) => self.surroundings(body, contexts, warnings),
                 StmtKind::If { branches, .. } if branches[0].0.children().any(|e| e.name() == Some("__name__")) => {
-                    self.surroundings(&branches[0].1, contexts, loose, warnings);
+                    self.surroundings(&branches[0].1, contexts, warnings);
                 }
                 StmtKind::Def { name, parameters, body } => {
                     self.functions.push(Function { name, at, parameters, body })
@@ -121,11 +135,10 @@ impl<'a> Reader<'a> {
                 StmtKind::With { items, body } if is_context(statement) => {
                     contexts.push(Function { name: "fusion", at, parameters: items[0].1.as_slice(), body });
                 }
-                StmtKind::Assign { value, .. } | StmtKind::Expr(value) if executed_inputs(value).is_some() => {
-                    let inputs = executed_inputs(value).map(|inputs| self.evaluate_lazily(inputs));
-                    self.executed = self.executed.take().or(inputs);
+                _ if let Some(inputs) = execution(statement) => {
+                    let inputs = self.evaluate_lazily(inputs);
+                    self.executed.get_or_insert(inputs);
                 }
-                StmtKind::Assign { value, .. } | StmtKind::Expr(value) if is_defining(value) => loose.push(statement),
                 StmtKind::Assign { targets, value } if targets.iter().all(is_names) => {
                     let value = self.evaluate_lazily(value);
                     for target in targets {
@@ -135,6 +148,7 @@ impl<'a> Reader<'a> {
                     }
                 }
                 StmtKind::Expr(expr) if is_harmless(expr) => {}
+                StmtKind::Return(_) => {}
                 _ => warnings.push(
                     *Diagnostic::warning("this statement is outside the fusion's definition, and is not run")
                         .at(self.span(at)),
@@ -143,8 +157,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// The `with` block if there is one, else the function that has an output. Bare statements need neither.
-    fn choose_fusion(&self, mut candidates: Vec<Function<'a>>, has_loose: bool) -> Result<Option<Function<'a>>> {
+    /// The `with` block or the bare lines if there are any, and else the function that defines something.
+    fn choose_fusion(&self, mut candidates: Vec<Function<'a>>) -> Result<Function<'a>> {
         if candidates.is_empty() {
             candidates.extend(self.functions.iter().filter(|function| !function.parameters.is_empty()));
         }
@@ -152,12 +166,11 @@ impl<'a> Reader<'a> {
             candidates.retain(|function| function.body.iter().any(|s| defines(s) || self.called_function(s).is_some()));
         }
         match candidates[..] {
-            [] if has_loose => Ok(None),
             [] => Err(Diagnostic::error("the file holds no fusion")
                 .at(self.start)
                 .help("paste the `def nvfuser_fusion(fd: FusionDefinition) -> None:` that nvFuser prints")
                 .into()),
-            [only] => Ok(Some(only)),
+            [only] => Ok(only),
             [first, second, ..] => Err(Diagnostic::error("the file holds more than one fusion")
                 .label(self.span(second.at), "the second")
                 .label(self.span(first.at), "the first")
@@ -196,7 +209,7 @@ impl<'a> Reader<'a> {
                 self.names.insert(parameter, value);
             }
         }
-        function.body.iter().try_for_each(|statement| self.statement(statement))
+        function.statements().try_for_each(|statement| self.statement(statement))
     }
 
     fn statement(&mut self, statement: &'a Stmt) -> Result<()> {
@@ -218,7 +231,6 @@ impl<'a> Reader<'a> {
                 self.assign(target, value)?;
             }
             StmtKind::Expr(expr) => drop(self.evaluate(expr)?),
-            StmtKind::Return(None | Some(Expr { kind: ExprKind::None, .. })) => {}
             StmtKind::Invalid { error, .. } => return outside(format!(": {error}"), self.span(error.at)),
             _ => return outside(String::new(), span),
         }
@@ -281,11 +293,14 @@ fn callee_path(expr: &Expr) -> Vec<&str> {
 
 fn is_context(statement: &Stmt) -> bool {
     let StmtKind::With { items, .. } = &statement.kind else { return false };
-    items.first().is_some_and(|(context, _)| callee_path(context).last() == Some(&"FusionDefinition"))
+    let is_definition =
+        |context: &Expr| context.name() == Some("fd") || callee_path(context).last() == Some(&"FusionDefinition");
+    items.first().is_some_and(|(context, _)| is_definition(context))
 }
 
 fn holds_context(body: &[Stmt]) -> bool {
-    body.iter().any(is_context)
+    body.iter()
+        .any(|inner| is_context(inner) || matches!(&inner.kind, StmtKind::Def { body, .. } if holds_context(body)))
 }
 
 fn is_defining(expr: &Expr) -> bool {
@@ -307,6 +322,15 @@ fn is_names(target: &Expr) -> bool {
 /// A call such as `print(..)` or `torch.cuda.synchronize()`, or a docstring.
 fn is_harmless(expr: &Expr) -> bool {
     matches!(expr.kind, ExprKind::String(_)) || matches!(callee_path(expr)[..], ["print"] | ["torch", ..])
+}
+
+/// The inputs of a statement that executes the fusion, perhaps in a loop.
+fn execution(statement: &Stmt) -> Option<&Expr> {
+    match &statement.kind {
+        StmtKind::Assign { value, .. } | StmtKind::Expr(value) => executed_inputs(value),
+        StmtKind::For { body, .. } => body.iter().find_map(execution),
+        _ => None,
+    }
 }
 
 /// The argument of an `fd.execute` anywhere in the expression.

@@ -18,7 +18,7 @@ type Handler = for<'r, 'a, 'c, 'd> fn(&'r mut Reader<'a>, &'c mut Call<'d>) -> R
 impl Reader<'_> {
     pub(super) fn operation(&mut self, mut call: Call<'_>) -> Result<Value> {
         let handler: Handler = match call.name {
-            "shape" | "size" | "at" => |reader, call| reader.sizes_of(call),
+            "shape" | "tensor_sizes" | "size" | "at" => |reader, call| reader.sizes_of(call),
             "var_mean" | "var" | "welford" => |reader, call| reader.variance(call),
             "sum" | "prod" | "max" | "min" => |reader, call| reader.reduction(call).map(Value::Tensor),
             "broadcast_in_dim" | "broadcast" | "expand" | "squeeze" | "permute" | "reshape" | "view" | "slice"
@@ -80,7 +80,7 @@ impl Reader<'_> {
             Value::Tensor(x) => Value::of_shape(&self.definition.shape(x)),
             vector => vector,
         };
-        if call.name == "shape" {
+        if matches!(call.name, "shape" | "tensor_sizes") {
             return Ok(sizes);
         }
         let (sizes, dim) = (sizes.list()?, self.take_integer(call, &["dim", "index"])?);

@@ -155,7 +155,8 @@ impl fmt::Display for Scheduler {
 
 /// Whether some scheduler runs the body as one kernel, and runs it well.
 pub fn accepts(body: &Body, buffers: &Buffers, policy: &Policy) -> bool {
-    Profile::new(body, buffers).is_some_and(|profile| profile.is_pointwise() || best(&profile, policy).is_some())
+    Profile::new(body, buffers)
+        .is_some_and(|profile| profile.is_pointwise() || (!profile.scatters() && best(&profile, policy).is_some()))
 }
 
 /// A body that was accepted may have lost stores since, and suit no scheduler well. It still runs.

@@ -9,6 +9,9 @@ use crate::mapping::{Mapping, Run};
 
 /// The most that one instruction moves.
 const VECTOR_BYTES: i64 = 16;
+const SECTOR_BYTES: i64 = 32;
+/// Writing fewer bytes than this a sector at a time is quicker than another launch.
+const LEAST_SCATTERED: i64 = 256 << 10;
 /// How many operations a thread is given at most without a loop, so that long formulas stay quick to compile.
 const MOST_UNROLLED: i64 = 4096;
 
@@ -97,6 +100,15 @@ impl<'a> Profile<'a> {
 
     pub fn large_loads(&self) -> impl Iterator<Item = &Access> {
         self.large().filter(|access| access.load().is_some())
+    }
+
+    /// Whether a large output runs another way than the largest input. A transposition of its own then costs less.
+    pub fn scatters(&self) -> bool {
+        let lanes = if self.direction == Direction::Outer { Variable::Row } else { Variable::Column };
+        let stride = |access: &Access| self.body.indices.stride(access.offset, lanes, 1).abs() * access.element_bytes;
+        self.large().any(|access| {
+            access.load().is_none() && access.bytes() >= LEAST_SCATTERED && stride(access) >= SECTOR_BYTES
+        })
     }
 
     /// How many lanes a thread gets along a variable, if they have to divide `extent`.

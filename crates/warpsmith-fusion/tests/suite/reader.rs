@@ -62,6 +62,9 @@ fn every_spelling_and_every_way_to_paste_it_gives_the_same_result() {
         DIRECT.split_once('\n').unwrap().1.to_owned(),
         format!("def test_issue():\n{}\ntest_issue()\n", indented(&whole)),
         format!("Here is a script:\n```python\n{whole}```\n"),
+        whole.replace("with FusionDefinition() as fd:", "fd = FusionDefinition()\nwith fd:"),
+        format!("def test():\n    def build():\n{}        return fd\n    fd = build()\n", indented(&indented(OLD))),
+        OLD.replace("symbolic_sizes=[-1, -1], contiguous=[True, True]", "2"),
         whole,
     ];
     let inputs = [Array::new(DType::F32, &[2, 2], [1.0, 3.0, 0.0, -2.0]), Array::new(DType::F64, &[], [0.5])];
@@ -112,7 +115,8 @@ fd.add_output(fd.ops.iota(fd.ops.mul(n, 2), k))";
 
 #[test]
 fn what_stands_around_the_definition_is_never_run() {
-    let text = reproducer("import os\nos.system('exit 1')\nfor _ in range(3):\n    fd.execute(load_inputs())");
+    let text =
+        reproducer("import os\nos.system('exit 1')\nfor _ in range(3):\n    print(1)\nfd.execute(load_inputs())");
     let (_, warnings) = Setup::USUAL.read(&text, &[sized(&[2, 2]), sized(&[])], false).unwrap();
     assert_eq!(warnings.matches("outside the fusion's definition, and is not run").count(), 2, "{warnings}");
 }

@@ -95,6 +95,17 @@ fn transposed_inputs_and_outputs_pass_through_tiles() {
 }
 
 #[test]
+fn a_large_transposed_output_is_not_scattered_by_a_reduction() {
+    let turned = script(|s| {
+        let x = s.input(F32, &[256, 256]);
+        let centered = normalized(s, "max", x, &[1]);
+        s.permute(centered, &[1, 0])
+    });
+    let stores = check(&turned, Setup::USUAL, &["inner reduction", "transpose"], "").traffic.total().stores;
+    assert!(stores.sectors * 32 <= stores.bytes * 5 / 4);
+}
+
+#[test]
 fn reductions_cross_warps_blocks_and_the_grid() {
     for (name, shape, axes, scheduler, detail) in [
         ("sum", &[300, 8][..], &[1][..], "inner reduction", "2 threads in 1 block"),

@@ -3,6 +3,8 @@
 //! Values combine in an order that depends only on the shape of the group, so every run gives the same bits. Every
 //! thread receives its group's result. No identity is needed, but each thread must bring a value.
 
+use warpsmith_host::DType;
+
 use super::{BinaryOp, KernelBuilder, Scalar, Scalars, Shuffle, WARP_SIZE};
 
 /// Up to this many partial results are cheaper to read one by one than to shuffle.
@@ -115,7 +117,14 @@ impl KernelBuilder<'_> {
         let (position, inner) = self.index_div_rem(self.thread_in_block(groups.block), stride);
         let (partial, rank_in_warp) = self.index_div_rem(position, in_warp);
         let length = u64::from(groups.threads() / in_warp);
-        let arrays: Vec<_> = values.iter().map(|value| self.shared_array("partials", value.dtype, length)).collect();
+        // One variable holds all the arrays, since each variable's address takes registers.
+        let bytes = |value: &Scalar| (length * u64::from(value.dtype.bytes())).next_multiple_of(16);
+        let (memory, mut end) = (self.shared_array("partials", DType::U8, values.iter().map(bytes).sum()), 0);
+        let array = |value: &Scalar| {
+            end += bytes(value);
+            self.offset(memory, end - bytes(value)).cast(value.dtype)
+        };
+        let arrays: Vec<_> = values.iter().map(array).collect();
         self.if_then(self.eq(rank_in_warp, 0), || {
             let slot = self.index_mad(partial, stride, inner);
             arrays.iter().zip(&values).for_each(|(&array, &value)| self.store_at(array, slot, value));

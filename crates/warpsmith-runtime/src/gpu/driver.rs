@@ -9,6 +9,7 @@ use libloading::Library;
 
 use crate::Error;
 
+pub const MULTIPROCESSOR_COUNT: c_int = 16;
 pub const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
 pub const COMPUTE_CAPABILITY_MINOR: c_int = 76;
 pub const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;

@@ -23,6 +23,7 @@ pub struct Gpu {
     context: Handle,
     name: String,
     target: Target,
+    multiprocessors: u32,
     shared_limit: u32,
     /// The events that mark the start and the end of a sequence.
     events: Vec<Handle>,
@@ -43,6 +44,7 @@ impl Gpu {
         let driver =
             Driver::load(library).map_err(|error| Error::Driver(format!("cannot load the CUDA driver: {error}")))?;
         let (mut device, mut major, mut minor, mut shared_limit, mut name) = (0, 0, 0, 0, [0u8; 256]);
+        let mut multiprocessors = 0;
         // SAFETY: each pointer is to a local of the type and size that the call asks for.
         unsafe {
             driver.init(0)?;
@@ -50,6 +52,7 @@ impl Gpu {
             driver.device_name(name.as_mut_ptr().cast(), name.len() as c_int, device)?;
             driver.device_attribute(&mut major, driver::COMPUTE_CAPABILITY_MAJOR, device)?;
             driver.device_attribute(&mut minor, driver::COMPUTE_CAPABILITY_MINOR, device)?;
+            driver.device_attribute(&mut multiprocessors, driver::MULTIPROCESSOR_COUNT, device)?;
             driver.device_attribute(&mut shared_limit, driver::MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device)?;
         }
         let (name, sm, shared_limit) = (text_before_nul(&name), major * 10 + minor, shared_limit as u32);
@@ -70,6 +73,7 @@ impl Gpu {
             context,
             name,
             target,
+            multiprocessors: multiprocessors as u32,
             shared_limit,
             events: vec![],
             is_clock_running: false,
@@ -110,6 +114,10 @@ impl Device for Gpu {
 
     fn target(&self) -> Target {
         self.target
+    }
+
+    fn multiprocessors(&self) -> u32 {
+        self.multiprocessors
     }
 
     fn watch(&mut self, watch: Watch) -> Result<(), Error> {

@@ -10,6 +10,7 @@ use std::{env, fs};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
 use warpsmith_driver::{Language, Level, Libdevice, Options, Output, Product, Target, level_of, pass_names, toolkit};
+use warpsmith_runtime::Device;
 
 use super::failure::{Failure, Result};
 use super::input::InputFile;
@@ -162,7 +163,7 @@ impl Flags {
     }
 
     fn compile_only(&self, files: &[InputFile], product: Product) -> Result<Output> {
-        self.compile(files, &self.fusion_inputs(files)?, product, Target::SM_75)
+        self.compile(files, &self.fusion_inputs(files)?, product, None)
     }
 
     pub fn compile(
@@ -170,11 +171,12 @@ impl Flags {
         files: &[InputFile],
         fusion_inputs: &[Value],
         product: Product,
-        default_target: Target,
+        device: Option<&dyn Device>,
     ) -> Result<Output> {
         let (deny_conversions, input_shapes) =
             (self.deny_conversions, fusion_inputs.iter().map(Value::shape).collect());
         let mut options = Options { product, deny_conversions, input_shapes, ..Options::default() };
+        options.multiprocessors = device.map(Device::multiprocessors);
         if let Some(path) = &self.libdevice {
             fs::metadata(path).map_err(Failure::cannot("read", path))?;
             options.libdevice = Libdevice::File(path.clone());
@@ -184,7 +186,7 @@ impl Flags {
         }
         let Options { read, optimize, .. } = &mut options;
         read.target = self.target;
-        read.default_target = default_target;
+        read.default_target = device.map_or(Target::SM_75, Device::target);
         read.short_pointers = self.short_pointers;
         read.ftz = self.ftz;
         read.precise_sqrt = self.prec_sqrt;

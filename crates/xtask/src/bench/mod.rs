@@ -5,6 +5,7 @@
 mod cases;
 mod chart;
 mod compile;
+mod fusions;
 mod nvvm;
 mod scaling;
 mod sdfg;
@@ -59,6 +60,8 @@ enum Section {
     Cubin,
     /// SDFGs to PTX and to a cubin, beside DaCe and nvcc
     Sdfg,
+    /// Fusions at full size: time to PTX, spills, and traffic on the simulator
+    Fusions,
     /// Time in each stage of the compiler
     Stages,
     /// What our PTX costs ptxas, beside the reference PTX
@@ -100,6 +103,7 @@ impl Bench {
                 Section::Nvvm => nvvm::beside_libnvvm(context),
                 Section::Cubin => compile::to_cubin(context),
                 Section::Sdfg => sdfg::beside_dace(context),
+                Section::Fusions => fusions::at_full_size(context),
                 Section::Stages => compile::stages(context),
                 Section::Ptxas => compile::ptxas_time(context),
                 Section::Jits => run(self.build.python()?.arg("crates/xtask/src/bench/jits.py").arg(&folder)),

@@ -21,7 +21,7 @@ impl Run {
         let arguments: &[Argument] = &self.flags.arguments.iter().map(parse).collect::<Result<Vec<_>>>()?;
 
         let device = &mut *self.open_device()?;
-        let ptx = Ptx::of(files, &self.flags, device.target())?;
+        let ptx = Ptx::of(files, &self.flags, device)?;
         let explain = |error| ptx.explain(error);
         let module = device.load(&ptx.text).map_err(explain)?;
         let kernel = choose_kernel(device.kernels(module), self.kernel.as_deref())?.clone();

@@ -26,7 +26,7 @@ impl Run {
         let settings: Vec<_> = self.set.iter().map(|text| setting(text)).collect::<Result<_>>()?;
 
         let device = &mut *self.open_device()?;
-        let compiled = self.flags.compile(files, &inputs, Product::Ptx, device.target())?;
+        let compiled = self.flags.compile(files, &inputs, Product::Ptx, Some(device))?;
         output::print(self.flags.explanation(&compiled))?;
         let host = &compiled.host.expect("the language has host programs");
         let ptx = Ptx::compiled(&files[0], compiled.text);

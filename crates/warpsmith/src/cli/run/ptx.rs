@@ -1,8 +1,8 @@
 //! The PTX that `run` launches, and errors that point into it.
 
-use warpsmith_driver::{Language, Product, Target, decode_text};
+use warpsmith_driver::{Language, Product, decode_text};
 use warpsmith_ir::{Diagnostic, Sources};
-use warpsmith_runtime::{Error, Fault};
+use warpsmith_runtime::{Device, Error, Fault};
 
 use crate::cli::compile::Flags;
 use crate::cli::failure::{Failure, Result};
@@ -15,12 +15,12 @@ pub struct Ptx {
 
 impl Ptx {
     /// The one file that is PTX already, or else what the files compile to.
-    pub fn of(files: &[InputFile], flags: &Flags, default_target: Target) -> Result<Self> {
+    pub fn of(files: &[InputFile], flags: &Flags, device: &dyn Device) -> Result<Self> {
         Ok(match files {
             [InputFile { language: Language::Ptx, name, bytes }] => {
                 Self { name: name.clone(), text: String::from_utf8_lossy(&decode_text(bytes)).into_owned() }
             }
-            _ => Self::compiled(&files[0], flags.compile(files, &[], Product::Ptx, default_target)?.text),
+            _ => Self::compiled(&files[0], flags.compile(files, &[], Product::Ptx, Some(device))?.text),
         })
     }
 

@@ -1,0 +1,35 @@
+def nvfuser_fusion_id0(fd : FusionDefinition) -> None :
+    T0 = fd.define_tensor(shape=[-1, -1], contiguity=[True, True], dtype=DataType.BFloat16, is_cpu=False, stride_order=[1, 0])
+    T1 = fd.define_tensor(shape=[-1], contiguity=[True], dtype=DataType.Int, is_cpu=False, stride_order=[0])
+    T2 = fd.ops.cast(T0, dtype=DataType.Float)
+    T3 = fd.ops.max(T2, dims=[1], keepdim=False, dtype=DataType.Null)
+    S4 = fd.ops.size(T0, dim=0)
+    V5 = fd.ops.shape(T0)
+    T6 = fd.ops.broadcast_in_dim(T3, shape=V5, broadcast_dims=[0])
+    T7 = fd.ops.sub(T2, T6)
+    T8 = fd.ops.exp(T7)
+    T9 = fd.ops.sum(T8, dims=[1], keepdim=False, dtype=DataType.Null)
+    T10 = fd.ops.log(T9)
+    T11 = fd.ops.add(T10, T3)
+    S12 = fd.define_scalar(-100, dtype=DataType.Int)
+    T13 = fd.ops.ne(T1, S12)
+    S14 = fd.define_scalar(0, dtype=DataType.Int)
+    T15 = fd.ops.where(T13, T1, S14)
+    T18 = fd.ops.broadcast_in_dim(T15, shape=[S4, 1], broadcast_dims=[0])
+    T19 = fd.ops.take_along_axis(T0, T18, dim=1)
+    T20 = fd.ops.squeeze(T19, dims=[1], squeeze_expanded=False)
+    T21 = fd.ops.cast(T20, dtype=DataType.Float)
+    T22 = fd.ops.sub(T11, T21)
+    S23 = fd.define_scalar(0.00000, dtype=DataType.Double)
+    T24 = fd.ops.where(T13, T22, S23)
+    T25 = fd.ops.sum(T24, dims=[0], keepdim=False, dtype=DataType.Null)
+    T26 = fd.ops.sum(T13, dims=[0], keepdim=False, dtype=DataType.Null)
+    T27 = fd.ops.cast(T26, dtype=DataType.Float)
+    T28 = fd.ops.div(T25, T27)
+    fd.add_output(T28)
+    fd.add_output(T11)
+
+inputs = [
+    torch.testing.make_tensor((8192, 32064), dtype=torch.bfloat16, device='cuda:0'),
+    torch.testing.make_tensor((8192,), dtype=torch.int64, device='cuda:0', low=0, high=32064),
+]
