@@ -10,13 +10,15 @@ use clap::Args;
 use crate::process::{cargo, run};
 use crate::{Result, root};
 
-/// The wheels with `ptxas` and nvcc; with libdevice, libNVVM and `nvvm.h`; with `cuda.h`; and with nvcc's headers.
+/// The wheels with `ptxas` and nvcc; with libdevice, libNVVM and `nvvm.h`; with `cuda.h`; and with the headers
+/// that nvcc and clang include.
 const CUDA_WHEELS: &[&str] = &[
     "nvidia-cuda-nvcc==13.0.88",
     "nvidia-nvvm==13.0.88",
     "nvidia-cuda-runtime==13.0.96",
     "nvidia-cuda-crt==13.0.88",
     "nvidia-cuda-cccl==13.0.85",
+    "nvidia-curand==10.4.0.35",
 ];
 
 /// What the Python package is tested with.
