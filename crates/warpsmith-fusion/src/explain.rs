@@ -28,7 +28,8 @@ impl Report {
             Layout::Tiles(tiles) => {
                 let ([count, rows, columns], [down, along], side) = (tiles.shape, tiles.widths, tiles.side);
                 format!(
-                    "{count} x {rows} x {columns} points, tiles of {side} x {side}, vectors of {along} along and {down} down, {} turned",
+                    "{count} x {rows} x {columns} points, tiles of {side} x {side}, \
+                     vectors of {along} along and {down} down, {} turned",
                     counted(tiles.turned.len() as i64, "tensor", "tensors")
                 )
             }

@@ -116,7 +116,7 @@ fn join(a: DType, b: DType) -> DType {
 }
 
 impl Definition {
-    /// Tensors with axes outrank those without, and those outrank scalars. A lower rank counts only if its kind is higher.
+    /// Tensors with axes outrank those without, and those outrank scalars. A lower rank counts only by its kind.
     pub(super) fn promoted(&self, operands: &[Tensor]) -> DType {
         let mut by_rank = [None::<DType>; 3];
         for &x in operands {

@@ -80,15 +80,8 @@ impl<'a, 'k> State<'a, 'k> {
         for part in &self.parts {
             let (own_a, own_b);
             ((own_a, a), (own_b, b)) = (a.split_at(self.length(part)), b.split_at(self.length(part)));
-            if let Method::Fold(op) = part.method {
-                merged.extend(self.k.combine(Combiner::Each(op), own_a, own_b));
-                continue;
-            }
-            for result in 0..self.results {
-                let [x, y] = [own_a, own_b].map(|own| [own[1 + 2 * result], own[2 + 2 * result], own[0]]);
-                let both = self.k.combine(Combiner::Welford, &x, &y);
-                merged.extend((result == 0).then_some(both[2]).into_iter().chain([both[0], both[1]]));
-            }
+            let combiner = if let Method::Fold(op) = part.method { Combiner::Each(op) } else { Combiner::Welford };
+            merged.extend(self.k.combine(combiner, own_a, own_b));
         }
         merged
     }

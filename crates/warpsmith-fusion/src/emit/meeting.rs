@@ -1,8 +1,8 @@
 //! How the blocks that share a row combine their parts.
 //!
-//! Each writes its part to global memory and takes a ticket. The one with the last ticket merges all parts, in the order
-//! of the blocks, so every run gives the same bits. The others leave, or, if they need the result, wait until it has
-//! written that too and taken one more ticket.
+//! Each writes its part to global memory and takes a ticket. The one with the last ticket merges all parts, in the
+//! order of the blocks, so every run gives the same bits. The others leave, or, if they need the result, wait until it
+//! has written that too and taken one more ticket.
 
 use warpsmith_host::DType;
 use warpsmith_ir::{Scope, Unroll};

@@ -165,7 +165,7 @@ pub fn evaluate_together(points: &mut [Point<'_, '_, '_>], needs: &[ScalarId]) {
     }
 }
 
-/// Zeros where the condition is false. Narrow elements are unpacked after the branch, so nothing in it waits for memory.
+/// Zeros where the condition is false. Narrow elements are unpacked after the branch, so nothing in it waits.
 pub fn load_if(k: &KernelBuilder<'_>, condition: Option<Scalar>, pointer: Pointer, count: usize) -> Scalars {
     let Some(condition) = condition else { return k.load_vector(pointer, count) };
     let (dtype, bytes) = (pointer.dtype, pointer.dtype.bytes() as usize);

@@ -158,7 +158,7 @@ impl Reader<'_> {
         self.unknown_size.get_or_insert_with(|| {
             Diagnostic::error(format!("input {number} has the shape {declared:?}, and nothing gives its sizes"))
                 .at(self.definition.span)
-                .help("give each input as `--arg FILE.npy` or as a shape such as `--arg [128,64]`, or paste the `inputs` list")
+                .help("give each input as `--arg FILE.npy` or `--arg '[128,64]'`, or paste the `inputs` list")
         });
     }
 }

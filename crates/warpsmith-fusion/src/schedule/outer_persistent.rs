@@ -1,7 +1,7 @@
 //! Normalizations along a slow axis, as in a channels-last batch norm.
 //!
 //! Neighbouring rows make a slab that stays on chip: in one block's registers if it is small, and otherwise in the
-//! shared memory of as many blocks as it takes, which wait for each other. A slab of 32 bytes across still fills sectors.
+//! shared memory of as many blocks as it takes, which wait for each other.
 
 use super::{Keep, Machine, Profile, STATIC_SHARED_BYTES, Teams, WARP, pieces, power_of_two_above};
 use crate::index::Variable;
@@ -35,7 +35,7 @@ pub fn schedule(profile: &Profile<'_>, machine: Machine) -> Option<Teams> {
         let (staged, batch) = (profile.reused_loads(), profile.batch(widest.width, BYTES_UNDER_WAY));
         Teams { staged, batch, ..slab(bytes) }.split_to_fit(profile, machine, least_groups)
     };
-    // With two slabs on chip, one is loaded while the blocks of the other wait.
+    // 32 bytes across still fill a sector. With two slabs on chip, one is loaded while the blocks of the other wait.
     let choices = [(128, 2), (64, 2), (64, 1), (32, 2), (32, 1)];
     let small = [128, 64].into_iter().map(slab).find_map(in_registers);
     small.or_else(|| choices.into_iter().find_map(|(bytes, least_groups)| in_shared(bytes, least_groups)))

@@ -194,7 +194,7 @@ impl Group {
     }
 
     fn is_open(&self) -> bool {
-        self.written.len() < MAX_STORES && self.refusals < MAX_REFUSALS
+        self.written.len() < MAX_STORES && self.refusals < MAX_REFUSALS && !self.lowering.is_full(0)
     }
 
     /// Whether the last heavy node that `node` needs is at hand. This is a quick test, and lowering has the last word.

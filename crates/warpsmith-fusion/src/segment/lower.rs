@@ -69,6 +69,10 @@ impl Lowering {
         self.reduced.contains_key(&reduction)
     }
 
+    pub fn is_full(&self, open_questions: usize) -> bool {
+        self.answers.len() + open_questions > MAX_QUESTIONS || self.sources.len() > MAX_SOURCES
+    }
+
     /// The element of `node` at `position`.
     pub fn element(&mut self, from: &Segmenter<'_>, node: Node, position: &Position) -> Result<ScalarId, Failure> {
         let mut open = vec![Question { node, position: position.clone(), guard: None }];
@@ -82,8 +86,7 @@ impl Lowering {
                     }
                 }
                 Progress::Ask(next) => {
-                    let is_too_large = self.answers.len() + open.len() > MAX_QUESTIONS
-                        || self.sources.len() > MAX_SOURCES
+                    let is_too_large = self.is_full(open.len())
                         || next.position.iter().any(|&index| self.body.indices.size(index) > Indices::MAX_SIZE);
                     open.push(next);
                     if let Some(cut) = is_too_large.then(|| cut(from, &open[1..])).flatten() {

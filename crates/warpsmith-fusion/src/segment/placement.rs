@@ -3,7 +3,7 @@
 //! A position spreads from one node to its neighbours for as long as elements correspond one to one: through
 //! arithmetic, permutations and reshapes, in both directions, and from an operand to a reduction along rows or columns.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use smallvec::smallvec;
 
@@ -12,8 +12,8 @@ use crate::body::Body;
 use crate::graph::{Graph, Node, Op};
 use crate::index::{Indices, Position, Variable, Variables};
 
-/// How many edges one search follows at most, so that the time for all kernels stays linear.
-const MAX_EDGES: usize = 1 << 14;
+/// How many edges one search follows at most, the nearest first, so that the time for all kernels stays linear.
+const MAX_EDGES: usize = 1 << 11;
 
 #[derive(Default)]
 pub struct Placement {
@@ -27,17 +27,17 @@ impl Placement {
     pub fn spread(from: &Segmenter<'_>, body: &mut Body, seed: Node, position: &Position) -> Self {
         let (graph, mut placement, mut edges) = (from.graph, Self::default(), 0);
         // Guesses wait until nothing certain is left.
-        let (mut certain, mut guessed) = (vec![(seed, position.clone())], Vec::new());
-        while let Some((node, at)) = certain.pop().or_else(|| guessed.pop()) {
+        let (mut certain, mut guessed) = (VecDeque::from([(seed, position.clone())]), Vec::new());
+        while let Some((node, at)) = certain.pop_front().or_else(|| guessed.pop()) {
             let is_simple = at.iter().all(|&index| body.indices.size(index) <= Indices::MAX_SIZE);
             if !is_simple || placement.positions.contains_key(&node) {
                 continue;
             }
-            if from.stored[node].is_none() {
+            if from.stored[node].is_none() && edges < MAX_EDGES {
                 for &operand in
                     graph[node].operands.iter().filter(|&&x| from.is_dense[x] && corresponds(graph, node, x))
                 {
-                    certain.push((operand, operand_position(graph, &mut body.indices, node, &at)));
+                    certain.push_back((operand, operand_position(graph, &mut body.indices, node, &at)));
                 }
             }
             for &user in from.users[node].iter().take(MAX_EDGES.saturating_sub(edges)) {
@@ -46,10 +46,10 @@ impl Placement {
                     continue;
                 }
                 if corresponds(graph, user, node) {
-                    certain.push((user, user_position(graph, &mut body.indices, user, &at)));
+                    certain.push_back((user, user_position(graph, &mut body.indices, user, &at)));
                 } else if let Some((over, kept)) = reduced_position(graph, body, user, &at) {
                     placement.reductions.insert(user, over);
-                    certain.push((user, kept));
+                    certain.push_back((user, kept));
                 } else if matches!(graph[user].op, Op::View(_))
                     && graph[user].shape == graph[seed].shape
                     && from.is_heavy_result(node)

@@ -50,7 +50,7 @@ impl Plan {
 
     /// A temporary that is only copied into an output, as the result of a matrix product is, becomes that output.
     fn write_outputs_directly(&mut self) {
-        let mut renamed = SecondaryMap::new();
+        let mut renamed = SecondaryMap::<BufferId, Option<BufferId>>::new();
         for segment in &mut self.segments {
             let Work::Fused(body) = &mut segment.work else { continue };
             let stores = std::mem::take(&mut body.stores);
@@ -60,7 +60,7 @@ impl Plan {
                 let is_whole_copy =
                     offset == store.offset && [from.elements(), to.elements()] == [body.rows * body.columns; 2];
                 let is_free =
-                    from.role == Role::Temporary && matches!(to.role, Role::Output(_)) && renamed[buffer] == None;
+                    from.role == Role::Temporary && matches!(to.role, Role::Output(_)) && renamed[buffer].is_none();
                 if is_whole_copy && is_free {
                     renamed[buffer] = Some(store.buffer);
                 }

@@ -184,7 +184,7 @@ fn variances_and_products_take_every_shape() {
         &[
             ("ops.var_mean(a, [1])[0]", F32, &[7.0, 1.0]),
             ("ops.var(a, [0, 1], 0)", F32, &[29.5 / 6.0]),
-            ("ops.welford(a, [1])[0]", F32, &[3.0, 0.0]),
+            ("ops.welford(a + 1, [1])[0]", F32, &[4.0, 1.0]),
             ("ops.welford(a, [1])[1]", F32, &[14.0, 2.0]),
             ("ops.welford(a, [1])[2]", I64, &[3.0, 3.0]),
             ("ops.var_mean(ops.slice(a, [0, 0], [2, 0]), [1])[1]", F32, &[NAN, NAN]),

@@ -15,7 +15,8 @@ const MOST_READ_IN_TURN: u32 = 4;
 pub enum Combiner<'a> {
     /// Each value by itself.
     Each(BinaryOp),
-    /// Triples of floats: a mean, the sum of squared deviations from it, and a count. All zeros stand for no samples.
+    /// Floats: a count, and then a mean and the sum of squared deviations from it for each series of that length.
+    /// All zeros stand for no samples.
     Welford,
     Custom(&'a dyn Fn(&[Scalar], &[Scalar]) -> Scalars),
 }
@@ -64,18 +65,22 @@ impl KernelBuilder<'_> {
     pub fn combine(&self, combiner: Combiner<'_>, a: &[Scalar], b: &[Scalar]) -> Scalars {
         let merged = match combiner {
             Combiner::Each(op) => a.iter().zip(b).map(|(&a, &b)| self.binary(op, a, b)).collect(),
-            Combiner::Welford => a.chunks(3).zip(b.chunks(3)).flat_map(|(a, b)| self.merge_moments(a, b)).collect(),
+            Combiner::Welford => self.merge_moments(a, b),
             Combiner::Custom(combine) => combine(a, b),
         };
         merged.into_iter().zip(a).map(|(value, like)| self.convert(value, like.dtype)).collect()
     }
 
     /// The formula of Chan, Golub and LeVeque (1979).
-    fn merge_moments(&self, a: &[Scalar], b: &[Scalar]) -> [Scalar; 3] {
-        let (step, count) = (self.sub(b[0], a[0]), self.add(a[2], b[2]));
-        let shift = self.mul(step, self.div(b[2], self.max(count, 1)));
-        let squares = self.add(self.add(a[1], b[1]), self.mul(self.mul(step, a[2]), shift));
-        [self.add(a[0], shift), squares, count]
+    fn merge_moments(&self, a: &[Scalar], b: &[Scalar]) -> Scalars {
+        let count = self.add(a[0], b[0]);
+        let share = self.div(b[0], self.max(count, 1));
+        let weight = self.mul(a[0], share);
+        let series = a[1..].chunks(2).zip(b[1..].chunks(2)).flat_map(|(a, b)| {
+            let step = self.sub(b[0], a[0]);
+            [self.mul_add(step, share, a[0]), self.mul_add(self.mul(step, weight), step, self.add(a[1], b[1]))]
+        });
+        [count].into_iter().chain(series).collect()
     }
 
     /// Reduces over each run of `lanes` lanes, a power of two. All lanes of the warp take part.

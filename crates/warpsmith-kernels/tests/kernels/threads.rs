@@ -128,9 +128,9 @@ fn welford_gives_all_threads_the_same_accurate_moments() {
     let [mean, squares] = [0; 2].map(|_| bench.buffer(F32, ints([0; 256])));
     bench.kernel(1, [256, 1, 1], &[input, mean, squares], |k, arrays| {
         let (thread, zero) = (k.thread_index(0), k.zero(F32));
-        let own = k.guarded_all(k.lt(thread, 200), &[zero; 3], || [k.load_at(arrays[0], thread), zero, k.value(1)]);
+        let own = k.guarded_all(k.lt(thread, 200), &[zero; 3], || [k.value(1), k.load_at(arrays[0], thread), zero]);
         let moments = k.block_reduce(Combiner::Welford, &own, Groups::whole([256, 1, 1]));
-        (0..2).for_each(|index| k.store_at(arrays[1 + index], thread, moments[index]));
+        (1..3).for_each(|index| k.store_at(arrays[index], thread, moments[index]));
     });
     let mean = samples.iter().sum::<f64>() / 200.0;
     let squares = samples.iter().map(|sample| (sample - mean).powi(2)).sum();

@@ -146,7 +146,10 @@ impl Compile {
 
 impl Check {
     pub fn execute(self) -> Result {
-        let compiled = self.flags.compile_only(&InputFile::read_all(&self.inputs)?, Product::Ptx)?;
+        let files = InputFile::read_all(&self.inputs)?;
+        // Most of a fusion can be checked without the sizes that its PTX would need.
+        let product = if files[0].language == Language::Fusion { Product::Nothing } else { Product::Ptx };
+        let compiled = self.flags.compile_only(&files, product)?;
         output::print(self.flags.explanation(&compiled))
     }
 }
