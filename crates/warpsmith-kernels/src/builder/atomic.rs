@@ -6,40 +6,22 @@ use warpsmith_ir::{Access, Builder, Flags, IntCond, Op, Ordering, RmwOp, Scope, 
 use super::scalar::{part_count, stored_type};
 use super::{BinaryOp, KernelBuilder, Operand, Pointer, Scalar};
 
-/// What an atomic update leaves in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AtomicOp {
-    /// The operand.
-    Exchange,
-    /// `old op operand`.
-    Combine(BinaryOp),
-}
-
-impl From<BinaryOp> for AtomicOp {
-    fn from(op: BinaryOp) -> Self {
-        Self::Combine(op)
-    }
-}
-
-impl AtomicOp {
-    /// The IR's own operation, which legalization provides for every width.
-    fn native(self, dtype: DType) -> Option<RmwOp> {
-        use BinaryOp::*;
-        let by_sign = |signed, unsigned| if dtype.is_signed() { signed } else { unsigned };
-        Some(match (self, dtype.is_float()) {
-            _ if dtype == DType::Bool || dtype.is_complex() => return None,
-            (Self::Exchange, _) => RmwOp::Exchange,
-            (Self::Combine(Add), true) => RmwOp::FAdd,
-            (Self::Combine(Add), false) => RmwOp::Add,
-            (Self::Combine(Sub), false) => RmwOp::Sub,
-            (Self::Combine(Min | Minimum), false) => by_sign(RmwOp::SMin, RmwOp::UMin),
-            (Self::Combine(Max | Maximum), false) => by_sign(RmwOp::SMax, RmwOp::UMax),
-            (Self::Combine(And), false) => RmwOp::And,
-            (Self::Combine(Or), false) => RmwOp::Or,
-            (Self::Combine(Xor), false) => RmwOp::Xor,
-            _ => return None,
-        })
-    }
+/// The IR's own operation, which legalization provides for every width.
+fn native(op: BinaryOp, dtype: DType) -> Option<RmwOp> {
+    use BinaryOp::*;
+    let by_sign = |signed, unsigned| if dtype.is_signed() { signed } else { unsigned };
+    Some(match op {
+        Add if dtype.is_float() => RmwOp::FAdd,
+        _ if !dtype.is_integer() => return None,
+        Add => RmwOp::Add,
+        Sub => RmwOp::Sub,
+        Min | Minimum => by_sign(RmwOp::SMin, RmwOp::UMin),
+        Max | Maximum => by_sign(RmwOp::SMax, RmwOp::UMax),
+        And => RmwOp::And,
+        Or => RmwOp::Or,
+        Xor => RmwOp::Xor,
+        _ => return None,
+    })
 }
 
 fn relaxed(pointer: Pointer) -> Access {
@@ -47,28 +29,25 @@ fn relaxed(pointer: Pointer) -> Access {
 }
 
 impl KernelBuilder<'_> {
-    /// Updates an element with a value that is converted to its type, and gives the old one.
+    /// Replaces an element by `old op value`, the value converted to its type, and gives the old one.
     ///
     /// A complex sum is atomic in each part. Any other update of a `C128` needs sm_90.
-    pub fn atomic(&self, op: impl Into<AtomicOp>, pointer: Pointer, value: impl Into<Operand>) -> Scalar {
-        let (op, dtype) = (op.into(), pointer.dtype);
+    pub fn atomic(&self, op: BinaryOp, pointer: Pointer, value: impl Into<Operand>) -> Scalar {
+        let dtype = pointer.dtype;
         let value = self.convert(value, dtype);
-        match (op, op.native(dtype)) {
+        match (op, native(op, dtype)) {
             (_, Some(native)) => self.ir(|b| {
                 let args = [pointer.address, value.value];
                 let inst = b.inst(Op::Rmw(native, relaxed(pointer)), Flags::NONE, &args, &[stored_type(dtype)]);
                 Scalar::from_parts(dtype, &[b.func.result(inst)])
             }),
-            (AtomicOp::Combine(BinaryOp::Sub), _) if dtype != DType::Bool => {
-                self.atomic(BinaryOp::Add, pointer, self.neg(value))
-            }
-            (AtomicOp::Combine(BinaryOp::Add), _) if dtype.is_complex() => {
+            (BinaryOp::Sub, _) if dtype != DType::Bool => self.atomic(BinaryOp::Add, pointer, self.neg(value)),
+            (BinaryOp::Add, _) if dtype.is_complex() => {
                 let part = |index| self.offset(pointer.cast(dtype.part()), index);
                 let [real, imag] = [0, 1].map(|index| self.atomic(op, part(index), value.split()[index]));
                 self.complex(real, imag)
             }
-            (AtomicOp::Combine(op), _) => self.atomic_update(pointer, |old| self.binary(op, old, value)),
-            (AtomicOp::Exchange, _) => self.atomic_update(pointer, |_| value),
+            _ => self.atomic_update(pointer, |old| self.binary(op, old, value)),
         }
     }
 
@@ -94,16 +73,6 @@ impl KernelBuilder<'_> {
         });
         self.switch_to(done);
         old
-    }
-
-    /// Stores `new` if the element has the bits of `expected`, and gives the old value.
-    pub fn compare_exchange(&self, pointer: Pointer, expected: impl Into<Operand>, new: impl Into<Operand>) -> Scalar {
-        let values = [expected.into(), new.into()].map(|value| self.convert(value, pointer.dtype));
-        self.ir(|b| {
-            let [expected, new] = values.map(|value| to_word(b, value));
-            let found = swap(b, pointer, expected, new);
-            from_word(b, pointer.dtype, found)
-        })
     }
 
     /// Orders this thread's accesses before it with those after it, as the threads of `scope` see them.

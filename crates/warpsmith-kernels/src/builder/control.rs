@@ -106,10 +106,6 @@ impl KernelBuilder<'_> {
         self.block.set(block);
     }
 
-    pub fn current_block(&self) -> Block {
-        self.block.get()
-    }
-
     /// Code that follows this, or any other way out of a block, is dead until the next [`Self::switch_to`].
     pub fn jump(&self, target: Block) {
         self.continue_in(target, self.new_block());

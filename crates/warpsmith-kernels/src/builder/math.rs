@@ -137,17 +137,6 @@ impl MathFunction {
     }
 }
 
-/// What the special function unit computes in one instruction, on `F32`. None needs libdevice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Approximation {
-    Exp2,
-    Log2,
-    Reciprocal,
-    Rsqrt,
-    /// Good to 11 bits, where the others are to about 22.
-    Tanh,
-}
-
 impl KernelBuilder<'_> {
     /// The arguments are promoted to one type, integers to `F64` as in C. 16-bit floats are computed in `F32`.
     pub fn math(&self, function: MathFunction, args: &[Scalar]) -> Scalar {
@@ -191,24 +180,15 @@ impl KernelBuilder<'_> {
             MathFunction::IsInf => self.eq(self.abs(x), f64::INFINITY),
             MathFunction::IsFinite => self.lt(self.abs(x), f64::INFINITY),
             MathFunction::SignBit => self.lt(self.bitcast(x, if is_single { DType::I32 } else { DType::I64 }), 0),
-            // This is all that libdevice's `rsqrtf` does.
-            MathFunction::Rsqrt if is_single => self.approximate(Approximation::Rsqrt, x),
+            MathFunction::Rsqrt if is_single => self.single_rsqrt(x),
             _ => self.library(function.name(), x.dtype, &[x], x.dtype),
         }
     }
 
-    pub fn approximate(&self, function: Approximation, x: Scalar) -> Scalar {
-        let ftz = if self.options.ftz { ".ftz" } else { "" };
-        let (opcode, ftz, requires) = match function {
-            Approximation::Exp2 => ("ex2", ftz, Requirement::NONE),
-            Approximation::Log2 => ("lg2", ftz, Requirement::NONE),
-            Approximation::Reciprocal => ("rcp", ftz, Requirement::NONE),
-            Approximation::Rsqrt => ("rsqrt", ftz, Requirement::NONE),
-            Approximation::Tanh => ("tanh", "", Requirement::since(75, 70)),
-        };
-        let assembly =
-            Assembly { text: &format!("{opcode}.approx{ftz}.f32 $0, $1;"), effects: Effects::PURE, requires };
-        let x = self.convert(x, DType::F32).value;
-        Scalar::from_parts(DType::F32, &[self.assembly(assembly, &[(x, Input::Register)], &[Type::F32]).get(0)])
+    /// This is all that libdevice's `rsqrtf` does.
+    fn single_rsqrt(&self, x: Scalar) -> Scalar {
+        let text = if self.options.ftz { "rsqrt.approx.ftz.f32 $0, $1;" } else { "rsqrt.approx.f32 $0, $1;" };
+        let assembly = Assembly { text, effects: Effects::PURE, requires: Requirement::NONE };
+        Scalar::from_parts(DType::F32, &[self.assembly(assembly, &[(x.value, Input::Register)], &[Type::F32]).get(0)])
     }
 }

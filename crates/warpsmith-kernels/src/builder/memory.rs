@@ -87,15 +87,6 @@ impl KernelBuilder<'_> {
         Pointer { address: self.ir(|b| b.space_cast(pointer.address, Space::Generic)), ..pointer }
     }
 
-    /// The address as a number, for testing its alignment.
-    pub fn address_of(&self, pointer: Pointer) -> Scalar {
-        let number = self.ir(|b| {
-            let bits = b.to_int(pointer.address);
-            b.zext_or_trunc(bits, Type::I64)
-        });
-        Scalar::from_parts(DType::U64, &[number])
-    }
-
     /// `index` elements further on. The index is an integer of any type, and is widened before it is scaled.
     pub fn offset(&self, pointer: Pointer, index: impl Into<Operand>) -> Pointer {
         let index = self.value(index);
@@ -214,16 +205,6 @@ impl KernelBuilder<'_> {
         let (cache, last) = (if bytes == 16 { "cg" } else { "ca" }, if read.is_some() { ", $2" } else { "" });
         let args: Vec<_> = [to, from].into_iter().chain(read).collect();
         self.async_copy_step(&format!("cp.async.{cache}.shared.global $0, $1, {bytes}{last};"), COPY, &args);
-    }
-
-    /// Closes the group of the copies that this thread has started since the last one.
-    pub fn commit_copies(&self) {
-        self.async_copy_step("cp.async.commit_group;", Effects::VOLATILE, &[]);
-    }
-
-    /// Waits until at most the latest `pending` groups of this thread are still under way.
-    pub fn wait_for_copy_groups(&self, pending: u32) {
-        self.async_copy_step(&format!("cp.async.wait_group {pending};"), WAIT, &[]);
     }
 
     /// Waits for all copies of this thread. Other threads see them after a barrier.

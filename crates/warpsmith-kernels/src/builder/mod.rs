@@ -25,10 +25,9 @@ use warpsmith_ir::{
 };
 
 pub use self::arithmetic::{BinaryOp, Comparison};
-pub use self::atomic::AtomicOp;
 pub use self::collective::{Combiner, Groups};
 pub use self::control::{If, Loop, PointerVariable, Variable};
-pub use self::math::{Approximation, MathFunction};
+pub use self::math::MathFunction;
 pub use self::memory::{Pointer, VECTOR_BYTES};
 pub use self::scalar::{Operand, Scalar, Scalars, common_type};
 use self::scalar::{part_count, part_type, stored_type};

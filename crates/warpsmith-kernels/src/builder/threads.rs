@@ -7,15 +7,11 @@ use super::{Assembly, KernelBuilder, Operand, Scalar};
 
 pub const WARP_SIZE: u32 = 32;
 
-/// Which lane a shuffle reads. A lane whose source is outside the warp keeps its own value.
+/// Which lane a shuffle reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shuffle {
     /// The lane of this number.
     Index,
-    /// The lane that is this many below.
-    Up,
-    /// The lane that is this many above.
-    Down,
     /// The lane whose number differs in these bits.
     Xor,
 }
@@ -63,30 +59,15 @@ impl KernelBuilder<'_> {
 
     /// A barrier that tells whether the condition holds in any thread of the block.
     pub fn barrier_any(&self, condition: Scalar) -> Scalar {
-        self.poll(everywhere("bar.red.or.pred $0, 0, $1;", Effects::BARRIER), condition, DType::Bool)
-    }
-
-    /// Like [`Self::barrier`], for the lanes of a warp.
-    pub fn warp_barrier(&self) {
-        self.assembly(everywhere("bar.warp.sync -1;", Effects::BARRIER), &[], &[]);
-    }
-
-    /// A `U32` with a bit for each lane in which the condition holds. All lanes of the warp take part.
-    pub fn ballot(&self, condition: Scalar) -> Scalar {
-        self.poll(everywhere("vote.sync.ballot.b32 $0, $1, -1;", Effects::COLLECTIVE), condition, DType::U32)
-    }
-
-    fn poll(&self, assembly: Assembly<'_>, condition: Scalar, dtype: DType) -> Scalar {
         let args = [(self.convert(condition, DType::Bool).value, Input::Register)];
-        Scalar::from_parts(dtype, &[self.assembly(assembly, &args, &[super::part_type(dtype)]).get(0)])
+        let assembly = everywhere("bar.red.or.pred $0, 0, $1;", Effects::BARRIER);
+        Scalar::from_parts(DType::Bool, &[self.assembly(assembly, &args, &[Type::BOOL]).get(0)])
     }
 
     /// Another lane's value, of any type. All lanes of the warp take part.
     pub fn shuffle(&self, mode: Shuffle, value: Scalar, lane: impl Into<Operand>) -> Scalar {
         let text = match mode {
             Shuffle::Index => "shfl.sync.idx.b32 $0, $1, $2, 31, -1;",
-            Shuffle::Up => "shfl.sync.up.b32 $0, $1, $2, 0, -1;",
-            Shuffle::Down => "shfl.sync.down.b32 $0, $1, $2, 31, -1;",
             Shuffle::Xor => "shfl.sync.bfly.b32 $0, $1, $2, 31, -1;",
         };
         let lane = (self.convert(lane, DType::I32).value, Input::RegisterOrLiteral);

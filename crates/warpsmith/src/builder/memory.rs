@@ -1,6 +1,6 @@
 //! Arrays, loads, stores and atomic updates.
 
-use warpsmith_kernels::{AtomicOp, BinaryOp, Pointer, Scalar};
+use warpsmith_kernels::{BinaryOp, Pointer, Scalar};
 
 use super::kernel::Content;
 use super::operations::Meaning;
@@ -52,7 +52,7 @@ impl<'k> Kernel<'k> {
         let (pointer, value) = self.writing(pointer, value)?;
         match self.meaning(op, value.dtype)? {
             Meaning::Arithmetic(op @ (Add | Sub | Mul | Min | Max | And | Or | Xor)) if !value.dtype.is_complex() => {
-                self.checked(Content::Number(self.builder.atomic(AtomicOp::Combine(op), pointer, value)))
+                self.checked(Content::Number(self.builder.atomic(op, pointer, value)))
             }
             _ => Err(self.error(format_args!("there is no atomic `{op:?}` of `{}`", value.dtype))),
         }
