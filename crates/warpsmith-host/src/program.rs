@@ -172,6 +172,11 @@ impl Program {
         }
     }
 
+    /// The parameters that a caller gives, in order.
+    pub fn inputs(&self) -> impl Iterator<Item = &Parameter> {
+        self.parameters.iter().filter(|parameter| !parameter.is_result())
+    }
+
     pub fn arrays(&self) -> impl Iterator<Item = &ArrayParameter> {
         self.parameters.iter().filter_map(|parameter| match parameter {
             Parameter::Array(array) => Some(array),

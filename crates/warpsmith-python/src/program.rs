@@ -15,7 +15,6 @@ impl Program {
     /// What a caller gives, in order: the name, whether it is written, and whether its strides are the caller's.
     #[getter]
     fn parameters(&self) -> Vec<(&str, bool, bool)> {
-        let inputs = self.0.parameters.iter().filter(|parameter| !parameter.is_result());
         let describe = |parameter| {
             let name = &*self.0.declaration(parameter).name;
             match parameter {
@@ -23,7 +22,7 @@ impl Program {
                 Parameter::Array(array) => (name, array.usage == Usage::Update, has_free_strides(array)),
             }
         };
-        inputs.map(describe).collect()
+        self.0.inputs().map(describe).collect()
     }
 }
 

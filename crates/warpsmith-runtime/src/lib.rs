@@ -2,8 +2,7 @@
 //!
 //! An [`Argument`] is what the user wrote for one parameter of a kernel, an [`Array`] is the content of a buffer, and
 //! [`pack_parameters`] holds the arguments against the kernel's own signature. A [`Call`] does the same for a host
-//! program. This crate is internal to warpsmith and
-//! has no stable interface.
+//! program. This crate is internal to warpsmith and has no stable interface.
 
 mod argument;
 mod array;

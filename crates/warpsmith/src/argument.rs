@@ -3,7 +3,7 @@
 use std::fmt;
 
 use warpsmith_host::{DType, Number};
-use warpsmith_runtime::{Layout, Tensor};
+use warpsmith_runtime::{Given, Layout, Tensor};
 
 use crate::data_type::{decode, encode};
 use crate::{DataType, Element};
@@ -63,8 +63,9 @@ impl<'a> Argument<'a> {
         }
     }
 
-    pub(crate) fn number(&self) -> Number {
-        Number::read(&self.bytes, self.dtype)
+    pub(crate) fn number(&self) -> Given<'static> {
+        let number = Number::read(&self.bytes, self.dtype);
+        if self.dtype == DType::U64 { Given::unsigned(number.to_int().cast_unsigned()) } else { Given::Number(number) }
     }
 }
 

@@ -175,8 +175,7 @@ impl Device {
         let program = output.compiled.host.as_ref().map(|host| &host.program);
         let program =
             program.ok_or_else(|| Error::new("only an SDFG or a fusion can be called; launch a kernel instead"))?;
-        let mut in_order = program.parameters.iter().filter(|parameter| !parameter.is_result());
-        let wanted = in_order.clone().count();
+        let (mut in_order, wanted) = (program.inputs(), program.inputs().count());
         let (mut given, mut write_backs) = (Vec::new(), HashMap::new());
         for argument in arguments {
             let name = argument.name.or_else(|| Some(&program.declaration(in_order.next()?).name));
@@ -195,7 +194,7 @@ impl Device {
             }
             let value = match argument.is_array {
                 true => Given::Array(Tensor { layout, data: argument.bytes.into() }),
-                false => Given::Number(argument.number()),
+                false => argument.number(),
             };
             given.push((name, value));
             write_backs.extend(argument.write_back.map(|write| (name, write)));

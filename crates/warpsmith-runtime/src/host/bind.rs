@@ -49,16 +49,25 @@ impl<'a> Call<'a> {
 
     /// Gives the parameters, in their order, one argument each.
     pub fn bind_in_order(program: &'a Program, arguments: Vec<Given<'a>>) -> std::result::Result<Self, Error> {
-        let inputs: Vec<_> = program.parameters.iter().filter(|parameter| !parameter.is_result()).collect();
-        if arguments.len() > inputs.len() {
-            let (wanted, given) = (inputs.len(), arguments.len());
+        let (wanted, given) = (program.inputs().count(), arguments.len());
+        if given > wanted {
             return Err(Error::Request(format!("`{}` takes {wanted} arguments, not {given}", program.name)));
         }
-        Self::bind(program, inputs.iter().map(|input| &*program.declaration(input).name).zip(arguments).collect())
+        Self::bind(program, program.inputs().map(|input| &*program.declaration(input).name).zip(arguments).collect())
     }
 }
 
 impl Given<'_> {
+    /// An integer that may be too large for a [`Number`], and then needs its type beside it.
+    pub fn unsigned(value: u64) -> Self {
+        let number = Number::Int(value.cast_signed());
+        if value.cast_signed() < 0 { Self::without_axes(number, DType::U64) } else { Self::Number(number) }
+    }
+
+    fn without_axes(number: Number, dtype: DType) -> Self {
+        Self::Array(Tensor { layout: Layout::dense(dtype, Vec::new()), data: number.to_bytes(dtype).into() })
+    }
+
     fn layout(&self) -> Option<&Layout> {
         match self {
             Self::Number(_) => None,
@@ -239,15 +248,29 @@ fn scalar(given: Given<'_>, dtype: DType) -> Result<Number> {
         Given::Array(Tensor { layout, .. }) => return Err(format!("is a scalar, but was given {layout}")),
         Given::OnDevice { .. } => return Err("is a scalar, but was given an array on the device".to_owned()),
     };
-    let converted = number.convert(dtype);
+    let whole = whole_number(number, own_type);
+    let number = match (number, whole) {
+        // The bits of a large `U64` would pass for a negative number.
+        (Number::Int(..0), Some(large @ 0..)) => Number::Float(large as f64),
+        _ => number,
+    };
+    let exact = whole.filter(|_| dtype.is_integer()).map(|whole| Number::Int(whole as i64));
+    let converted = exact.unwrap_or(number).convert(dtype);
     let fits = match dtype.class() {
-        _ if own_type == Some(dtype) => true,
         Class::Complex => true,
         Class::Float => number.parts().1 == 0.0,
-        Class::Signed => converted.parts() == number.parts(),
-        Class::Bool | Class::Unsigned => converted.parts() == number.parts() && converted.to_int() >= 0,
+        Class::Bool | Class::Signed | Class::Unsigned => whole_number(converted, Some(dtype)) == whole,
     };
     if fits { Ok(converted) } else { Err(format!("cannot hold {number}")) }
+}
+
+/// The exact value of a number that has no fraction and no imaginary part. It saturates.
+fn whole_number(number: Number, dtype: Option<DType>) -> Option<i128> {
+    match (number, number.parts()) {
+        (Number::Int(bits), _) if dtype == Some(DType::U64) => Some(bits.cast_unsigned().into()),
+        (Number::Int(value), _) => Some(value.into()),
+        (_, (real, imaginary)) => (real.fract() == 0.0 && imaginary == 0.0).then_some(real as i128),
+    }
 }
 
 fn typed_array(given: Given<'_>, dtype: DType, rank: usize) -> Result<Given<'_>> {
@@ -255,14 +278,37 @@ fn typed_array(given: Given<'_>, dtype: DType, rank: usize) -> Result<Given<'_>>
         Some(own) if own.shape.len() == rank && stands_for(own.dtype, dtype) => Ok(given),
         Some(own) if rank > 0 || !own.shape.is_empty() => Err(format!("was given {own}")),
         None if rank > 0 => Err("is an array, but was given a number".to_owned()),
-        _ => {
-            let data = scalar(given, dtype)?.to_bytes(dtype).into();
-            Ok(Given::Array(Tensor { layout: Layout::dense(dtype, Vec::new()), data }))
-        }
+        _ => Ok(Given::without_axes(scalar(given, dtype)?, dtype)),
     }
 }
 
 /// NumPy has no `bfloat16`, which therefore travels as `uint16`.
 fn stands_for(given: DType, wanted: DType) -> bool {
     given == wanted || (given, wanted) == (DType::U16, DType::BF16)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scalar_keeps_its_value_or_is_refused() {
+        use DType::*;
+        let (int, float) = (|value| Given::Number(Number::Int(value)), |value| Given::Number(Number::Float(value)));
+        for (given, dtype, outcome) in [
+            (Given::unsigned(u64::MAX), U64, Ok(Number::Int(-1))),
+            (Given::unsigned(u64::MAX), F64, Ok(Number::Float(2f64.powi(64)))),
+            (Given::unsigned(u64::MAX), I64, Err("1.8446744073709552e19")),
+            (Given::unsigned(u64::MAX), Bool, Err("1.8446744073709552e19")),
+            (Given::unsigned(1), Bool, Ok(Number::Int(1))),
+            (int(-1), U64, Err("-1")),
+            (int(i64::MIN), I64, Ok(Number::Int(i64::MIN))),
+            (float(2f64.powi(63)), U64, Ok(Number::Int(i64::MIN))),
+            (float(2f64.powi(63)), I64, Err("9.223372036854776e18")),
+            (float(0.5), I32, Err("0.5")),
+            (float(f64::INFINITY), I64, Err("inf")),
+        ] {
+            assert_eq!(scalar(given, dtype), outcome.map_err(|shown| format!("cannot hold {shown}")));
+        }
+    }
 }

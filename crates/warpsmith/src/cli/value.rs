@@ -11,6 +11,8 @@ use super::failure::{Failure, Result};
 
 pub enum Value {
     Number(Number),
+    /// An integer that only a `uint64` holds.
+    Unsigned(u64),
     File(PathBuf, Box<Array>),
     /// An array of which only the sizes are given.
     Shape(InputShape),
@@ -26,7 +28,7 @@ impl Value {
             array.as_tensor().ok_or("its elements are not plain numbers").map_err(Failure::cannot("use", path))?;
             return Ok(Self::File(path.to_owned(), Box::new(array)));
         }
-        let parsed = shape(text).map(Self::Shape).or_else(|| number(text).map(Self::Number));
+        let parsed = shape(text).map(Self::Shape).or_else(|| number(text));
         parsed.ok_or_else(|| Failure::usage(format!("`{text}` is not a number, a .npy file or a shape like [8,1024]")))
     }
 
@@ -38,6 +40,7 @@ impl Value {
         match (self, self.given()) {
             (Self::Shape(shape), _) => shape.clone(),
             (Self::Number(number), _) => InputShape { value: Some(*number), ..InputShape::default() },
+            (Self::Unsigned(value), _) => Self::Number(Number::Float(*value as f64)).shape(),
             (_, Some(Given::Array(Tensor { layout, data }))) => {
                 let value = layout.shape.is_empty().then(|| Number::read(&data, layout.dtype));
                 InputShape { dtype: Some(layout.dtype), shape: layout.shape, value }
@@ -50,6 +53,7 @@ impl Value {
     pub fn given(&self) -> Option<Given<'_>> {
         match self {
             Self::Number(number) => Some(Given::Number(*number)),
+            Self::Unsigned(value) => Some(Given::unsigned(*value)),
             Self::File(_, array) => array.as_tensor().map(Given::Array),
             Self::Shape(_) => None,
         }
@@ -71,13 +75,25 @@ fn shape(text: &str) -> Option<InputShape> {
 }
 
 /// The parameter has a type already, so one in front of the number is only checked for its spelling.
-fn number(text: &str) -> Option<Number> {
+fn number(text: &str) -> Option<Value> {
     let text = text.split_once(':').map_or(Some(text), |(name, digits)| dtype(name).map(|_| digits))?.to_lowercase();
     if let Some(parts) = text.strip_suffix('j') {
         let is_sign = |&(at, _): &(usize, &str)| !parts[..at].ends_with('e');
         let (real, imaginary) = parts.split_at(parts.rmatch_indices(['+', '-']).find(is_sign).map_or(0, |sign| sign.0));
-        return Some(Number::Complex(if real.is_empty() { 0.0 } else { real.parse().ok()? }, imaginary.parse().ok()?));
+        let real = if real.is_empty() { 0.0 } else { real.parse().ok()? };
+        return Some(Value::Number(Number::Complex(real, imaginary.parse().ok()?)));
     }
-    let truth = text.parse::<bool>().map(Number::from).ok();
-    truth.or(text.parse().map(Number::Int).ok()).or(text.parse().map(Number::Float).ok())
+    let whole = text.parse::<bool>().map(Number::from).ok().or(text.parse().map(Number::Int).ok()).map(Value::Number);
+    whole.or(text.parse().map(Value::Unsigned).ok()).or(text.parse().map(Number::Float).map(Value::Number).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_integer_of_64_bits_is_not_rounded() {
+        assert!(matches!(number("-9223372036854775807"), Some(Value::Number(Number::Int(-9223372036854775807)))));
+        assert!(matches!(number("u64:9223372036854775809"), Some(Value::Unsigned(9223372036854775809))));
+    }
 }

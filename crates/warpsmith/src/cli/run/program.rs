@@ -99,7 +99,7 @@ fn setting(text: &str) -> Result<(&str, Value)> {
 
 /// What was given. An input that has only a shape, or all if none was given, gets seeded values.
 fn fusion_arguments<'a>(host: &Host, inputs: &'a [Value]) -> Result<Vec<Given<'a>>> {
-    let parameters: Vec<_> = host.program.parameters.iter().filter(|parameter| !parameter.is_result()).collect();
+    let parameters: Vec<_> = host.program.inputs().collect();
     if !inputs.is_empty() && inputs.len() != parameters.len() {
         let (wanted, given) = (parameters.len(), inputs.len());
         return Err(Failure::new(format!("the fusion takes {wanted} inputs, not {given}; give one `--arg` for each")));
