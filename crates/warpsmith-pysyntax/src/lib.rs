@@ -17,7 +17,7 @@ pub use tree::*;
 use crate::cursor::Cursor;
 use crate::statement::Tolerance;
 
-/// How deep expressions, and apart from them blocks, may nest. Python itself stops at 200 brackets.
+/// How deep expressions may nest. Python itself stops at 200 brackets.
 pub const MAX_DEPTH: u16 = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
