@@ -62,6 +62,18 @@ fn largest_power_dividing(number: u32) -> u32 {
 }
 
 impl KernelBuilder<'_> {
+    /// What leaves any value unchanged when it is combined with it.
+    pub fn identity(&self, op: BinaryOp, dtype: DType) -> Scalar {
+        match op {
+            BinaryOp::Add | BinaryOp::Or | BinaryOp::Xor => self.zero(dtype),
+            BinaryOp::Mul => self.int(dtype, 1),
+            BinaryOp::And => self.int(dtype, -1),
+            BinaryOp::Min | BinaryOp::Minimum => self.highest(dtype),
+            BinaryOp::Max | BinaryOp::Maximum => self.lowest(dtype),
+            _ => self.fail(dtype, format!("`{op:?}` depends on the order of its operands, and so cannot reduce")),
+        }
+    }
+
     pub fn combine(&self, combiner: Combiner<'_>, a: &[Scalar], b: &[Scalar]) -> Scalars {
         let merged = match combiner {
             Combiner::Each(op) => a.iter().zip(b).map(|(&a, &b)| self.binary(op, a, b)).collect(),

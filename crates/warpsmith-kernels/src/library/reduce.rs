@@ -10,7 +10,7 @@ use super::epilogue::{Epilogue, Start};
 use super::launcher::Launcher;
 use super::tensor::{Axis, Tensor, distance, iterations, loops};
 use super::{Library, MULTIPROCESSORS, accumulator_type};
-use crate::{Aliasing, BinaryOp, Combiner, Groups, KernelBuilder, Pointer, Scalar, WARP_SIZE};
+use crate::{Aliasing, BinaryOp, Combiner, Groups, Pointer, Scalar, WARP_SIZE};
 
 const THREADS: u32 = 256;
 /// Enough to keep every multiprocessor full.
@@ -173,7 +173,7 @@ impl<'a> Plan<'a> {
                 (begin, k.min(k.index_add(begin, chunk), k.size("length", &total)))
             }
         };
-        let (rows, sum) = (at(&bases, factor_offsets), k.variable(identity(&k, epilogue.op, *dtype)));
+        let (rows, sum) = (at(&bases, factor_offsets), k.variable(k.identity(epilogue.op, *dtype)));
         k.named_variable("sum", sum);
         k.for_range_unrolled(
             k.index_add(begin, rank),
@@ -200,16 +200,5 @@ impl<'a> Plan<'a> {
             k.if_else(k.eq(k.size("splits", &splits), 1), finish, keep);
         });
         k.finish(self.blocks() * splits)
-    }
-}
-
-fn identity(k: &KernelBuilder<'_>, op: BinaryOp, dtype: DType) -> Scalar {
-    match op {
-        BinaryOp::Add | BinaryOp::Or | BinaryOp::Xor => k.zero(dtype),
-        BinaryOp::Mul => k.int(dtype, 1),
-        BinaryOp::And => k.int(dtype, -1),
-        BinaryOp::Min | BinaryOp::Minimum => k.highest(dtype),
-        BinaryOp::Max | BinaryOp::Maximum => k.lowest(dtype),
-        _ => k.fail(dtype, format!("`{op:?}` depends on the order of its operands, and so cannot reduce")),
     }
 }
