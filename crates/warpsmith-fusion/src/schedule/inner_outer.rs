@@ -28,6 +28,10 @@ pub fn schedule(profile: &Profile<'_>, machine: Machine, is_forced: bool) -> Opt
         return None;
     }
     teams.members = members(teams.extents[1], least_steps..=most_steps.max(least_steps));
+    if teams.members > THREADS_EACH / 2 {
+        // The block has its multiprocessor to itself, and may as well fill it.
+        teams.members = members(teams.extents[1], least_steps..=least_steps);
+    }
     teams.share_blocks(THREADS, machine);
     let blocks_each = (THREADS_EACH / teams.threads()).max(1);
     let resident = teams.groups().min(blocks_each * machine.multiprocessors);

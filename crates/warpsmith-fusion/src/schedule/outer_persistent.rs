@@ -38,5 +38,8 @@ pub fn schedule(profile: &Profile<'_>, machine: Machine) -> Option<Teams> {
     // 32 bytes across still fill a sector. With two slabs on chip, one is loaded while the blocks of the other wait.
     let choices = [(128, 2), (64, 2), (64, 1), (32, 2), (32, 1)];
     let small = [128, 64].into_iter().map(slab).find_map(in_registers);
-    small.or_else(|| choices.into_iter().find_map(|(bytes, least_groups)| in_shared(bytes, least_groups)))
+    let unsplit = || [128, 64].into_iter().filter_map(|bytes| in_shared(bytes, 2)).find(|teams| teams.splits == 1);
+    small
+        .or_else(unsplit)
+        .or_else(|| choices.into_iter().find_map(|(bytes, least_groups)| in_shared(bytes, least_groups)))
 }

@@ -148,7 +148,7 @@ impl<'a> Segmenter<'a> {
             self.is_dense[node] = match op {
                 Op::Elementwise(_) | Op::Reshape => operands.iter().any(|&operand| self.is_dense[operand]),
                 Op::View(_) => self.is_dense[operands[0]] && graph.elements(node) <= graph.elements(operands[0]),
-                _ => self.has_loads[node],
+                _ => true,
             };
             // These read their operands from memory, so the kernel that has one at hand should write it.
             if matches!(op, Op::Matmul | Op::Boundary) {

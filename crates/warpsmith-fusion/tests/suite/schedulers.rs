@@ -66,6 +66,15 @@ fn pointwise_kernels_take_vectors_and_a_tail() {
 }
 
 #[test]
+fn dropout_and_its_mask_are_one_kernel() {
+    let text = "x = fd.define_tensor([9, 64])\nkept = fd.ops.rand_like(x) < 0.5
+fd.add_output(x * kept)\nfd.add_output(kept)";
+    let outcome = Setup::USUAL.run(text, &[Array::from_fn(F32, &[9, 64], |_| 1.0)]);
+    assert_eq!(outcome.compiled.schedulers(), ["pointwise"]);
+    assert_eq!(outcome.outputs[0].values, outcome.outputs[1].values);
+}
+
+#[test]
 fn a_rotary_embedding_reads_its_input_once_and_shares_its_table() {
     let rope = script(|s| {
         let (x, table) = (s.input(F32, &[1, 512, 2 * 64]), s.input(F32, &[512, 64]));
