@@ -30,7 +30,10 @@ impl Array {
     pub fn from_tensor(tensor: &Tensor<'_>) -> Self {
         let layout = Layout::dense(tensor.layout.dtype, tensor.layout.shape.clone());
         let file = [&Header::write(layout.dtype, &layout.shape), &*tensor.laid_out(&layout)].concat();
-        Self::from_npy(file).expect("the header fits the data")
+        let mut array = Self::from_npy(file).expect("the header fits the data");
+        // The file cannot say `bfloat16`, but a view of it can.
+        array.header.element.dtype = Some(layout.dtype);
+        array
     }
 
     /// `None` unless the elements are plain numbers.
@@ -112,6 +115,8 @@ mod tests {
         let view = |descr, shape, data: &[u8]| array(descr, shape, data).unwrap().to_string();
         assert_eq!(view("'<i2'", "(1, 2)", &[0xff, 0xff, 7, 0]), "i16[1, 2] = [-1, 7]");
         assert_eq!(view("'<f2'", "()", &[0x00, 0x3e]), "f16[] = [1.5]");
+        let tensor = Tensor { layout: Layout::dense(DType::BF16, vec![1]), data: vec![0xc0, 0x3f].into() };
+        assert_eq!(Array::from_tensor(&tensor).to_string(), "bf16[1] = [1.5]");
         assert_eq!(view("'|b1'", "(2,)", &[1, 0]), "bool[2] = [true, false]");
         assert_eq!(view("'<c8'", "(1,)", &[0, 0, 0x80, 0x3f, 0, 0, 0, 0xc0]), "c64[1] = [(1.0, -2.0)]");
         assert_eq!(view("'<f8'", "(0, 3)", &[]), "f64[0, 3] = []");
