@@ -58,13 +58,13 @@ pub fn guard(b: &mut Legalizer<'_>, inst: Inst) {
             let address = b.space_cast(args[0], Space::Local);
             [without_atomicity(b, inst, address)]
         },
-        |b| [perform(b, op, &args, ty)],
+        |b| [perform(b, op, b.func.flags(inst), &args, ty)],
     );
     b.func.replace_inst(inst, old);
 }
 
-fn perform(b: &mut Legalizer<'_>, op: Op, args: &[Value], ty: Type) -> Value {
-    let inst = b.inst(op, Flags::NONE, args, &[ty]);
+fn perform(b: &mut Legalizer<'_>, op: Op, flags: Flags, args: &[Value], ty: Type) -> Value {
+    let inst = b.inst(op, flags, args, &[ty]);
     b.func.result(inst)
 }
 
@@ -83,7 +83,7 @@ fn access_of(b: &Legalizer<'_>, inst: Inst) -> Access {
 fn add_negated(b: &mut Legalizer<'_>, inst: Inst) -> Value {
     let [address, operand] = b.func.operands(inst);
     let negated = b.neg(operand);
-    perform(b, Op::Rmw(RmwOp::Add, access_of(b, inst)), &[address, negated], b.ty(operand))
+    perform(b, Op::Rmw(RmwOp::Add, access_of(b, inst)), Flags::NONE, &[address, negated], b.ty(operand))
 }
 
 /// What the atomic instruction leaves in memory that held `old`.
@@ -130,7 +130,8 @@ fn updated(b: &mut Legalizer<'_>, inst: Inst, old: Value) -> Value {
             return b.select(is_at_least, then, otherwise);
         }
     };
-    b.binary(plain, Flags::NONE, old, operand)
+    let flags = b.func.flags(inst);
+    b.binary(plain, flags, old, operand)
 }
 
 /// Swaps in the updated value until no other thread came between. A byte is swapped as part of its word.
@@ -149,7 +150,7 @@ fn retry(b: &mut Legalizer<'_>, inst: Inst) -> Value {
     let nothing = b.func.undef(ty);
     let [_, old] = b.repeat(Unroll::Never, [guess, nothing], |b, [expected, _]| {
         let (old, new) = update_word(b, inst, expected, position);
-        let found = perform(b, Op::CompareExchange(access), &[address, expected, new], word_type);
+        let found = perform(b, Op::CompareExchange(access), Flags::NONE, &[address, expected, new], word_type);
         ([found, old], b.icmp(IntCond::Ne, found, expected))
     });
     old
