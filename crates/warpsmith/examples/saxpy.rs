@@ -1,7 +1,7 @@
 //! Builds `y = a * x + y`, and runs it on a GPU if there is one, or else on the simulator.
 
 use warpsmith::builder::{Axis, Kernel, Module, Op, Space, Type};
-use warpsmith::{DataType, Device, Error, Launch, Options};
+use warpsmith::{DataType, Device, Error, Launch};
 
 fn saxpy(k: &Kernel<'_>) -> Result<(), Error> {
     let n = k.parameter("n", DataType::I32)?;
@@ -20,7 +20,7 @@ fn saxpy(k: &Kernel<'_>) -> Result<(), Error> {
 
 pub fn main() -> Result<(), Error> {
     let mut device = Device::gpu().unwrap_or_else(|_| Device::simulator());
-    let mut module = Module::new(&Options::default().target(device.target()));
+    let mut module = Module::new(&device.options());
     module.kernel("saxpy", saxpy)?;
     let output = module.compile()?;
 

@@ -7,7 +7,7 @@ use warpsmith_host::{Parameter, Usage};
 use warpsmith_runtime::{self as runtime, Call, Control, Given, Gpu, Simulator, Tensor, Watch};
 
 use crate::builder::{Space, Type};
-use crate::{Argument, Array, DataType, Error, Output, Target};
+use crate::{Argument, Array, DataType, Error, Options, Output, Target};
 
 /// Which kernel to start, and in how many threads. By default that is one block of one thread.
 #[derive(Clone, Debug)]
@@ -81,9 +81,11 @@ impl Device {
         Gpu::open().map(Self::new).map_err(|why| Error::new(format_args!("no GPU to run on: {why}")))
     }
 
-    /// What to compile for.
-    pub fn target(&self) -> Target {
-        Target(self.inner.target())
+    /// The default options, fitted to this device: its target, and for a fusion its number of multiprocessors.
+    pub fn options(&self) -> Options {
+        let mut options = Options::default().target(Target(self.inner.target()));
+        options.0.multiprocessors = Some(self.inner.multiprocessors());
+        options
     }
 
     /// Runs one kernel to its end, with an argument for each parameter. What it prints goes to standard output.
