@@ -1,6 +1,6 @@
 //! `cargo xtask judge`: every check of `../shared/tools` that is not a timing.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::Args;
@@ -9,9 +9,11 @@ use crate::Result;
 use crate::process::{is_installed, run};
 use crate::tools::{self, Build, SHARED};
 
-/// A tool and its arguments. `PTX` is a scratch folder.
+/// A tool and its arguments. `PTX` is a scratch folder, and a word that ends in `*` is the files that begin so.
 const CHECKS: &[&str] = &[
     "judge.py regressions SHARED/regressions",
+    "judge.py regressions --via cuda SHARED/regressions/inline-asm-* SHARED/regressions/kernel-pointer-* \
+     SHARED/regressions/shared-address-*",
     "judge.py compile SHARED/corpus --ptx PTX",
     "resources.py SHARED/corpus --ptx PTX",
     "judge.py run SHARED/corpus",
@@ -55,7 +57,10 @@ impl Judge {
         for (check, llvm_as) in checks {
             let mut command = Command::new("python3");
             for word in format!("SHARED/tools/{check}").replace("SHARED", SHARED).split(' ') {
-                command.arg(if word == "PTX" { scratch.path() } else { Path::new(word) });
+                match word.strip_suffix('*') {
+                    Some(prefix) => command.args(files_beginning(prefix)?),
+                    None => command.arg(if word == "PTX" { scratch.path() } else { Path::new(word) }),
+                };
             }
             command.envs([("CUDA_HOME", &cuda_home), ("PYTHONPATH", &numpy), ("LLVM_AS", &llvm_as)]);
             command.envs([("WARPSMITH", &products.program), ("WARPSMITH_NVVM", &products.nvvm_library)]);
@@ -63,4 +68,10 @@ impl Judge {
         }
         if failures.is_empty() { Ok(()) } else { Err(failures.join("\n       ").into()) }
     }
+}
+
+fn files_beginning(prefix: &str) -> Result<Vec<PathBuf>> {
+    let folder = Path::new(prefix).parent().ok_or("a pattern needs a folder")?;
+    let files = folder.read_dir()?.flatten().map(|entry| entry.path());
+    Ok(files.filter(|file| file.to_string_lossy().starts_with(prefix)).collect())
 }

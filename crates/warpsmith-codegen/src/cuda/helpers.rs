@@ -61,6 +61,15 @@ pub const BYTES: Helper = Helper {
 template <int Size, int Align> struct alignas(Align) $ {
     char data[Size];
 
+    static __device__ __forceinline__ $ read(const char* p)
+    {
+        $ value;
+        memcpy(value.data, __builtin_assume_aligned(p, Align), Size);
+        return value;
+    }
+
+    __device__ __forceinline__ void write(char* p) const { memcpy(__builtin_assume_aligned(p, Align), data, Size); }
+
     template <class T, int Count = sizeof(T)> __device__ __forceinline__ T get(int offset) const
     {
         T value = {};

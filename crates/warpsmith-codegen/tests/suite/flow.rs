@@ -6,7 +6,7 @@ use fastrand::Rng;
 use warpsmith_ir::analysis::{Cfg, Dominators};
 use warpsmith_ir::*;
 
-use crate::harness::{assemble, compile, kernel, module, simulate};
+use crate::harness::{assemble, compile, kernel, module, simulate, through_nvcc};
 
 const MAX_STEPS: usize = 300;
 
@@ -129,16 +129,21 @@ fn interpret(func: &Function, input: Value, start: u32) -> Option<u32> {
     None
 }
 
+/// Adds a random kernel, and gives inputs for which it ends, and its result for each.
+fn add_program(module: &mut Module, seed: u64) -> (Vec<u32>, Vec<u32>) {
+    let (mut rng, mut input) = (Rng::with_seed(seed), None);
+    let tied = module.symbols.asms.push(tied_addition());
+    kernel(module, 4, |b, row| input = Some(generate(b, row, tied, &mut rng)));
+    let func = module.defined_functions().last().unwrap().1;
+    (0..32).map(|_| rng.u32(..)).filter_map(|start| Some((start, interpret(func, input?, start)?))).unzip()
+}
+
 #[test]
 fn edges_pass_their_arguments_as_if_all_at_once() {
     let mut finished = 0;
     for seed in 0..4000 {
-        let (mut rng, mut module, mut input) = (Rng::with_seed(seed), module("sm_75"), None);
-        let tied = module.symbols.asms.push(tied_addition());
-        kernel(&mut module, 4, |b, row| input = Some(generate(b, row, tied, &mut rng)));
-        let func = module.defined_functions().next().unwrap().1;
-        let runs = (0..32).map(|_| rng.u32(..)).filter_map(|start| Some((start, interpret(func, input?, start)?)));
-        let (starts, expected): (Vec<u32>, Vec<u32>) = runs.unzip();
+        let mut module = module("sm_75");
+        let (starts, expected) = add_program(&mut module, seed);
         let ptx = compile(module, 1);
         if seed % 200 == 0 {
             assemble(&ptx, Target::SM_75);
@@ -154,4 +159,26 @@ fn edges_pass_their_arguments_as_if_all_at_once() {
         }
     }
     assert!(finished > 3000, "only {finished} programs ever ended");
+}
+
+/// The programs become functions that one kernel calls, since nvcc is slow to start.
+#[test]
+fn cuda_keeps_the_flow_when_it_makes_loops_of_it() {
+    let (mut module, mut callees, mut buffer, mut expected) = (module("sm_75"), Vec::new(), Vec::new(), Vec::new());
+    for seed in 0..if std::env::var_os("VIA_NVCC").is_some() { 1500 } else { 100 } {
+        let (starts, results) = add_program(&mut module, seed);
+        let (id, decl) = module.symbols.functions.iter_mut().next_back().unwrap();
+        (decl.name, decl.kernel, decl.linkage) = (format!("program{seed}"), None, Linkage::Internal);
+        callees.extend((!starts.is_empty()).then_some((id, decl.signature)));
+        buffer.extend(starts.iter().cycle().take(32).flat_map(|word| word.to_le_bytes()));
+        expected.extend(results.iter().cycle().take(32).flat_map(|word| word.to_le_bytes()));
+    }
+    kernel(&mut module, 0, |b, start| {
+        for (index, (callee, signature)) in (0..).zip(callees) {
+            let args = [b.func.function_address(callee), b.field(start, 128 * index)];
+            b.inst(Op::Call(signature), Flags::NONE, &args, &[]);
+        }
+    });
+    simulate(&through_nvcc(module), 32, &mut buffer);
+    assert_eq!(buffer.chunks(128).zip(expected.chunks(128)).position(|(found, expected)| found != expected), None);
 }

@@ -244,7 +244,7 @@ impl Writer<'_, '_> {
         placed.reduce(|low, high| low.wrapping("|", high, width)).expect("there are lanes")
     }
 
-    /// Whether a sum of pointers is known to be one that C++ leaves undefined: from null, or outside its array.
+    /// Whether a sum of pointers is known to lie outside its array, which C++ leaves undefined.
     fn leaves_object(&self, sum: Value) -> bool {
         let (base, offset) = split_address(self.func, sum);
         let size = match self.func.def(self.plan.root(base)) {
@@ -253,7 +253,7 @@ impl Writer<'_, '_> {
                 Global { initializer: Initializer::External, .. } => return offset < 0,
                 global => global.shape.size,
             },
-            _ => return self.func.matches(sum, Op::PtrAdd).is_some_and(|[base]| self.func.as_bits(base).is_some()),
+            _ => return false,
         };
         offset as u64 > size
     }
@@ -261,9 +261,18 @@ impl Writer<'_, '_> {
     fn offset(&mut self, inst: Inst) -> Expr {
         let ([pointer, offset], sum) = (self.func.operands(inst), self.func.result(inst));
         let (func, space) = (self.func, self.func.space(pointer));
-        if self.leaves_object(sum) || space == Space::Tensor {
+        // C++ adds nothing to null.
+        if func.as_bits(pointer).is_some() || space == Space::Tensor {
             let sum = self.address(pointer).wrapping("+", self.value(offset), func.bits(offset));
             return self.unit.pointer_at(sum, space);
+        }
+        if self.leaves_object(sum) {
+            let bytes = self.integer(offset, true).cast(CType::I64);
+            return self
+                .value(pointer)
+                .cast(CType::U64)
+                .binary("+", bytes.converted(CType::I64), CType::U64)
+                .cast(CType::Pointer);
         }
         let is_positive =
             func.matches::<1>(offset, Op::ZExt).is_some() || func.matches::<2>(offset, Op::UMulWide).is_some();

@@ -5,7 +5,7 @@ use warpsmith_ir::{Effects, Extension, Inst, Passing, SigId, Space, Symbol, Type
 use super::Writer;
 use crate::abi::{Convention, Layout, Parameter};
 use crate::cuda::expr::{CType, Expr};
-use crate::cuda::helpers::{LOAD, STORE, runtime_function};
+use crate::cuda::helpers::runtime_function;
 use crate::cuda::listing::Line;
 
 impl Writer<'_, '_> {
@@ -92,8 +92,8 @@ impl Writer<'_, '_> {
         match *param.passing {
             Passing::Scalar(ty, extension) => self.passed(values[0], self.unit.passed_type(ty, extension)),
             Passing::Memory(_) => {
-                let load = format!("{}<{}>", self.unit.helper(&LOAD), self.unit.aggregate_type(param.shape));
-                Expr::call(&load, [self.value(values[0])], CType::Other)
+                let read = self.unit.aggregate_type(param.shape) + "::read";
+                Expr::call(&read, [self.value(values[0])], CType::Other)
             }
             Passing::Parts(..) => {
                 let type_name = self.unit.aggregate_type(param.shape);
@@ -154,10 +154,10 @@ impl Writer<'_, '_> {
         );
         let results = Vec::from_iter(func.results(inst));
         match (layout.result, &signature.result) {
-            (Some(result), Some(Passing::Memory(_))) => {
-                let store = format!("{}<{}>", self.unit.helper(&STORE), self.unit.aggregate_type(result.shape));
+            (Some(_), Some(Passing::Memory(_))) => {
                 let destination = self.value(values[values.len() - 1]);
-                self.act(&Expr::call(&store, [destination, call], CType::Other));
+                let text = format!("{}.write({})", call.text, destination.text);
+                self.act(&Expr::made_of(text, CType::Other, [&call, &destination]));
             }
             (None, Some(Passing::Memory(_))) => {
                 self.discard(values[values.len() - 1]);

@@ -5,13 +5,15 @@ use warpsmith_ir::{
     Block, Def, EntitySet, Flags, Function, Inst, Op, SecondaryMap, Space, Symbols, Type, Value, Values,
 };
 
-use crate::common::is_removable;
+use crate::common::{is_removable, split_address};
 use crate::cuda::structure::Flow;
 
 #[derive(Clone, Copy, Default)]
 struct Facts {
     /// The value that it merely is under another type.
     root: Option<Value>,
+    /// Among its block's parameters.
+    position: usize,
     uses: u32,
     is_used_elsewhere: bool,
     /// Its uses as a signed number, less those as an unsigned one.
@@ -45,6 +47,9 @@ impl Plan {
     pub fn new(func: &Function, flow: &Flow, symbols: &Symbols) -> Self {
         let mut plan = Self { needed: EntitySet::new(), facts: SecondaryMap::with_capacity(func.value_count()) };
         let mut pending = Vec::new();
+        for (position, &param) in flow.cfg.order().iter().flat_map(|&block| func.params(block).iter().enumerate()) {
+            plan.facts[param].position = position;
+        }
         for inst in flow.cfg.order().iter().flat_map(|&block| func.insts(block)) {
             if only_renames(func, inst) {
                 plan.facts[func.result(inst)].root = Some(plan.root(func.arg(inst, 0)));
@@ -59,9 +64,8 @@ impl Plan {
             match func.def(value) {
                 Def::Result(inst) => plan.need(func, inst, &mut pending),
                 Def::Param(block) => {
-                    let index = func.params(block).iter().position(|&param| param == value).expect("it is the block's");
                     for edge in flow.cfg.incoming(block) {
-                        plan.read(func, edge.args(func)[index], edge.from, &mut pending);
+                        plan.read(func, edge.args(func)[plan.facts[value].position], edge.from, &mut pending);
                     }
                 }
                 _ => {}
@@ -235,14 +239,11 @@ pub fn element(func: &Function, inst: Inst) -> Option<Element> {
     if size > crate::machine::WIDEST_ACCESS || !access.is_plain() && !is_private {
         return None;
     }
-    let sum = |address| func.matches(address, Op::PtrAdd).filter(|&[base, _]| func.as_bits(base).is_none());
-    let whole_elements =
-        |offset| func.as_signed(offset).filter(|bytes| bytes % size as i64 == 0 && i32::try_from(*bytes).is_ok());
-    let (base, constant) = match sum(address) {
-        Some([base, offset]) if let Some(bytes) = whole_elements(offset) => (base, bytes / size as i64),
+    let (base, constant) = match split_address(func, address) {
+        (base, bytes) if bytes % size as i64 == 0 && func.as_bits(base).is_none() => (base, bytes / size as i64),
         _ => (address, 0),
     };
-    Some(match sum(base) {
+    Some(match func.matches(base, Op::PtrAdd).filter(|&[base, _]| func.as_bits(base).is_none()) {
         Some([base, offset]) if let Some(index) = index_in(func, offset, size) => {
             Element { base, index: Some(index), constant }
         }

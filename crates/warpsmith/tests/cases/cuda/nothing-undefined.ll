@@ -1,6 +1,7 @@
 ; ABOUT: what is poison or arbitrary in the IR lets nvcc assume nothing, and memory may be read as another type
 ; INPUT: 0x7fffffff 0 40 0xffff
 ; OUTPUT: 1 7 9 1 0x3f800000 5
+; FLAGS: --short-pointers
 ; CUDA -O0: ok
 ; CUDA-HAS: div_s32\(
 ; CUDA-HAS: shl_b32\(
@@ -37,9 +38,11 @@ define ptx_kernel void @test(ptr %out) {
   store i32 %r3, ptr %out3
 
   %before = getelementptr i32, ptr %frame, i64 -3
-  %inside = getelementptr i32, ptr %before, i64 4
+  %four = add i32 %zero, 4
+  %inside = getelementptr i32, ptr %before, i32 %four
   store float 1.0, ptr %inside
-  %r4 = load i32, ptr %inside
+  %second = getelementptr i32, ptr %frame, i64 1
+  %r4 = load i32, ptr %second
   store i32 %r4, ptr %out4
   %never = icmp ult i32 %amount, 0
   %r5 = select i1 %never, i32 4, i32 5
