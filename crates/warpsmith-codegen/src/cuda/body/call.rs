@@ -93,7 +93,9 @@ impl Writer<'_, '_> {
             Passing::Scalar(ty, extension) => self.passed(values[0], self.unit.passed_type(ty, extension)),
             Passing::Memory(_) => {
                 let read = self.unit.aggregate_type(param.shape) + "::read";
-                Expr::call(&read, [self.value(values[0])], CType::Other)
+                let mut bytes = Expr::call(&read, [self.value(values[0])], CType::Other);
+                bytes.reads_memory = true;
+                bytes
             }
             Passing::Parts(..) => {
                 let type_name = self.unit.aggregate_type(param.shape);

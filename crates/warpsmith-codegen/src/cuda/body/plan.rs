@@ -53,10 +53,7 @@ impl Plan {
         for inst in flow.cfg.order().iter().flat_map(|&block| func.insts(block)) {
             if only_renames(func, inst) {
                 plan.facts[func.result(inst)].root = Some(plan.root(func.arg(inst, 0)));
-            } else if !is_removable(func, symbols, inst)
-                && !(func.results(inst).len() > 0 && element(func, inst).is_some())
-            {
-                // What is left out is a volatile load of a thread's own memory, which nobody can see.
+            } else if !is_removable(func, symbols, inst) && !is_plain_load(func, inst) {
                 plan.need(func, inst, &mut pending);
             }
         }
@@ -186,6 +183,11 @@ impl Plan {
     pub fn carrier(&self, value: Value) -> Option<Value> {
         self.facts[value].carrier
     }
+}
+
+/// Whether it is a load that C++ does by itself. Even if that is volatile, nobody else can see it.
+fn is_plain_load(func: &Function, inst: Inst) -> bool {
+    matches!(func.op(inst), Op::Load(_)) && element(func, inst).is_some()
 }
 
 fn sign_vote(op: Op) -> i32 {
