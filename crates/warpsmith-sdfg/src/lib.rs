@@ -84,7 +84,7 @@ fn compile(source: &Source<'_>, options: &Options, warnings: &mut Vec<Diagnostic
     let version = document.root().get("dace_version").and_then(Json::as_text).unwrap_or("1");
     let nesting = if matches!(version.split('.').next(), Some("0" | "1")) { Nesting::Window } else { Nesting::Whole };
     let (mut tree, mut body) = lower::lower(&sdfg, nesting)?;
-    transform::run(&mut tree, &mut body);
+    transform::run(&mut tree, &mut body, options.kernels.fold);
     emit::emit(tree, &body, &tree::Site::of(&sdfg.origin), options)
 }
 

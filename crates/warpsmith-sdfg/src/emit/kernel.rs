@@ -419,7 +419,7 @@ impl<'k, 'm> Kernel<'k, 'm> {
             let array = tree.array_of(element);
             let mut own = accesses.iter().filter(|access| access.array == array);
             let is_fixed = tree.operands(element).iter().all(|&index| tree.is_invariant(index, effects))
-                && tree.layout_reads(array).all(|read| !effects.writes.contains(&read));
+                && tree.has_fixed_layout(array, effects);
             let is_new = !self.held.contains_key(&element) && found.iter().all(|&(other, _)| other != element);
             if !is_fixed || !is_new || own.clone().any(|access| access.element != element) {
                 continue;

@@ -138,7 +138,7 @@ impl Emitter {
                 self.statement(stmt)?;
             }
             let tree = &self.host.tree;
-            self.allocated.retain(|&array| tree.layout_reads(array).all(|read| !effects.writes.contains(&read)));
+            self.allocated.retain(|&array| tree.has_fixed_layout(array, &effects));
         }
         self.flush()?;
         self.allocated.retain(|array| allocated_before.contains(array));
@@ -153,7 +153,7 @@ impl Emitter {
         });
         for array in effects.arrays().filter(|array| !in_kernels.contains(array)) {
             let tree = &mut self.host.tree;
-            if place == Where::Host && tree.layout_reads(array).any(|read| effects.writes.contains(&read)) {
+            if place == Where::Host && !tree.has_fixed_layout(array, effects) {
                 self.allocated.remove(&array);
             } else if tree.is_transient(array) && self.allocated.insert(array) {
                 let span = tree.span_of(array);

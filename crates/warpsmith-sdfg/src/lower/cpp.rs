@@ -1,4 +1,4 @@
-//! The C++ tasklets that DaCe's own expansions write: calls of BLAS, warp reductions, and copies and fills of memory.
+//! The C++ tasklets that DaCe's own expansions write: calls of BLAS and cuTENSOR, warp reductions, and copies and fills of memory.
 //!
 //! Every statement must be one that we know. A BLAS call becomes the same maps as the library node that it came from.
 
@@ -37,18 +37,47 @@ struct Reader<'l, 'g> {
 
 impl<'g> Lowering<'g> {
     pub(super) fn cpp_tasklet(&mut self, code: Code<'g>, ports: &Ports<'g>) -> Result<()> {
+        if code.text.contains("__state->cutensor_handle.Get(") {
+            return self.cutensor(code.text, ports).unwrap_or_else(|| Err(unknown(code, "this use of cuTENSOR")));
+        }
         let lines: Vec<&str> = code.text.lines().map(|line| line.split("//").next().unwrap_or(line)).collect();
         let mut reader = Reader { lowering: self, ports, declared: FxHashMap::default() };
         for statement in lines.join(" ").split(';').map(str::trim).filter(|statement| !statement.is_empty()) {
             reader.statement(statement).unwrap_or_else(|| {
                 let words: Vec<&str> = statement.split_whitespace().collect();
-                Err(Diagnostic::error(format!("the C++ statement `{}` is not supported", excerpt(&words.join(" "), 0)))
-                    .at(code.span)
-                    .help("write the tasklet in Python, or save the SDFG before its library nodes are expanded"))
+                Err(unknown(code, &format!("the C++ statement `{}`", excerpt(&words.join(" "), 0))))
             })?;
         }
         Ok(())
     }
+
+    /// A permutation or a contraction. Its many statements only describe the operands, and the letters of their axes.
+    fn cutensor(&mut self, text: &str, ports: &Ports<'g>) -> Option<Result<()>> {
+        let lettered = |ports: &[Port<'_>], name: &str, list: &str| {
+            let window = ports.iter().find(|port| port.name == name)?.window.clone();
+            let (letters, _) = text.split_once(list)?.1.split_once('{')?.1.split_once('}')?;
+            let letters: Vec<_> = letters.split(',').filter(|it| !it.is_empty()).map(|it| it.trim().parse().ok()).collect::<Option<_>>()?;
+            (letters.len() == window.rank() || letters.is_empty()).then_some((window, letters))
+        };
+        let Ports { inputs, outputs } = ports;
+        let (factors, output) = match text.contains("cutensorPermute(") {
+            true => (vec![lettered(inputs, "_inp_tensor", " modesA")?], lettered(outputs, "_out_tensor", " modesC")?),
+            false => {
+                let factors = vec![lettered(inputs, "_left_tensor", " modeA")?, lettered(inputs, "_right_tensor", " modeB")?];
+                (factors, lettered(outputs, "_out_tensor", " modeC")?)
+            }
+        };
+        let (alpha, _) = text.split_once(" alpha = (")?.1.split_once(')')?.1.split_once(';')?;
+        let alpha = Reader { lowering: self, ports, declared: FxHashMap::default() }.scalar(alpha)?;
+        let (alpha, beta) = (self.tree.cast(alpha, output.0.dtype(&self.tree)), self.tree.int(0));
+        Some(self.contract(&Contraction { factors, output, alpha, beta, addend: None, conjugates: false }))
+    }
+}
+
+fn unknown(code: Code<'_>, what: &str) -> Box<Diagnostic> {
+    Diagnostic::error(format!("{what} is not supported"))
+        .at(code.span)
+        .help("write the tasklet in Python, or save the SDFG before its library nodes are expanded")
 }
 
 /// `name(arguments)`, with the arguments split at the commas between them.

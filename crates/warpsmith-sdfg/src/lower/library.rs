@@ -407,17 +407,20 @@ impl<'g> Lowering<'g> {
         }
 
         let in_output = |indices: &[Expr]| long.iter().map(|&axis| indices[axis]).collect::<Exprs>();
-        self.for_each_index(&shape[..kept.len()], |this, indices| {
-            let start = match addend {
-                // As in BLAS, nothing is read then.
-                _ if this.tree.as_number(*beta).is_some_and(|beta| !beta.is_true()) => zero,
+        // As in BLAS, nothing is read if beta is zero.
+        let has_addend = self.tree.as_number(*beta).is_none_or(|beta| beta.is_true());
+        let sum = (has_addend || letters.len() > kept.len()).then_some(Code { text: SUM, span: self.origin.span });
+        let start = |this: &mut Self, indices: &[Expr]| {
+            let addend = match addend {
                 Some(addend) => this.read_broadcast(addend, indices),
                 None => output.read(&mut this.tree, &in_output(indices)),
             };
-            let start = if start == zero { zero } else { this.tree.binary(BinaryOp::Mul, *beta, start) };
+            let start = if has_addend { this.tree.binary(BinaryOp::Mul, *beta, addend) } else { zero };
             this.write(&output, &in_output(indices), start, None)
-        })?;
-        let sum = Code { text: SUM, span: self.origin.span };
+        };
+        if sum.is_some() {
+            self.for_each_index(&shape[..kept.len()], start)?;
+        }
         self.for_each_index(&shape, |this, indices| {
             let mut product = *alpha;
             for (number, (window, own)) in factors.iter().enumerate() {
@@ -426,7 +429,7 @@ impl<'g> Lowering<'g> {
                 let value = if *conjugates && number == 0 { this.tree.unary(Unary::Conjugate, value) } else { value };
                 product = this.tree.binary(BinaryOp::Mul, product, value);
             }
-            this.write(&output, &in_output(indices), product, Some(sum))
+            this.write(&output, &in_output(indices), product, sum)
         })
     }
 }

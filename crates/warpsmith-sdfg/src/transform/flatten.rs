@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 use warpsmith_kernels::Comparison;
 
-use crate::tree::{Array, Axis, Effects, Expr, Exprs, Map, Op, Resource, Schedule, Stmt, Tree, Var, walk_mut};
+use crate::tree::{Array, Axis, Effects, Expr, Exprs, Map, Op, Resource, Schedule, Stmt, Tree, Var, walk, walk_mut};
 
 /// Up to this many iterations are better done by one thread than by a kernel of their own.
 const SHORT: i64 = 32;
@@ -18,17 +18,27 @@ pub fn is_short(tree: &Tree, map: &Map) -> bool {
 }
 
 pub fn run(tree: &mut Tree, body: &mut Vec<Stmt>) -> bool {
+    in_list(tree, body, &mut Vec::new())
+}
+
+/// The arrays that it makes go to `private`, which belongs to the map around the list.
+fn in_list(tree: &mut Tree, body: &mut Vec<Stmt>, private: &mut Vec<Array>) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(body) {
         if stmt.as_map().is_some_and(|map| tree.is_hand_scheduled(map)) {
             body.push(stmt);
             continue;
         }
-        stmt.bodies_mut().for_each(|inner| changed |= run(tree, inner));
+        match &mut stmt {
+            Stmt::Map(map) => changed |= in_list(tree, &mut map.body, &mut map.private),
+            other => other.bodies_mut().for_each(|inner| changed |= in_list(tree, inner, private)),
+        }
         match stmt {
             Stmt::Map(map) if is_worthwhile(tree, &map) => {
                 changed = true;
+                let known = tree.arrays.len();
                 split(tree, map, body);
+                private.extend(tree.arrays.keys().skip(known));
             }
             other => body.push(other),
         }
@@ -54,6 +64,11 @@ fn is_worthwhile(tree: &mut Tree, map: &Map) -> bool {
 /// Whether all parallel maps in a map can take its axes. `effects` are those of its body, and write its counters.
 pub fn is_possible(tree: &mut Tree, map: &Map, effects: &Effects) -> bool {
     let is_fixed = map.axes.iter().all(|axis| tree.is_invariant(axis.count, effects));
+    // A variable that passes from part to part becomes an element, which no layout can name.
+    let mut counters: Vec<Resource> = map.counters().map(Resource::from).collect();
+    walk(&map.body, &mut |stmt| counters.extend(stmt.as_map().into_iter().flat_map(Map::counters).map(Resource::from)));
+    let is_known = |read| !effects.writes.contains(&read) || counters.contains(&read);
+    let is_fixed = is_fixed && effects.arrays().all(|array| tree.layout_reads(array).all(is_known));
     map.body.iter().filter(|stmt| stmt.has_parallel_map()).all(|stmt| match stmt {
         Stmt::Map(inner) if inner.is_parallel() && is_fixed && !tree.is_hand_scheduled(inner) => {
             let mut counts = inner.axes.iter().map(|axis| largest(tree, axis.count, &map.axes, effects));

@@ -23,9 +23,17 @@ type Pass = fn(&mut Tree, &mut Vec<Stmt>) -> bool;
 const RESTRUCTURING: [Pass; 5] = [inline::run, fuse::run, scalars::localize, parallelize::run, flatten::run];
 const MOST_ROUNDS: usize = 8;
 
-pub fn run(tree: &mut Tree, body: &mut Vec<Stmt>) {
+/// Without `optimize` it does only what kernels cannot do without.
+pub fn run(tree: &mut Tree, body: &mut Vec<Stmt>, optimize: bool) {
     tidy::run(tree, body);
     scalars::promote(tree, body);
+    if optimize {
+        restructure(tree, body);
+    }
+    flatten::keep_unbounded_on_host(tree, body);
+}
+
+fn restructure(tree: &mut Tree, body: &mut Vec<Stmt>) {
     simplify(tree, body);
     if counted_loops::run(tree, body) {
         simplify(tree, body);
@@ -37,7 +45,6 @@ pub fn run(tree: &mut Tree, body: &mut Vec<Stmt>) {
         }
         simplify(tree, body);
     }
-    flatten::keep_unbounded_on_host(tree, body);
 }
 
 fn simplify(tree: &mut Tree, body: &mut Vec<Stmt>) {

@@ -55,7 +55,7 @@ fn independent_iterations(tree: &mut Tree, map: &Map, everywhere: &Mentions) -> 
             Resource::Var(var) if counters.contains(&var) => {}
             Resource::Var(_) if is_local && tree.first_use(&map.body, resource) != FirstUse::Read => {}
             Resource::Array(array) if owned.contains(&array) => {}
-            Resource::Array(array) if tree.separates(&map.axes, array, &accesses, &effects) => {
+            Resource::Array(array) if tree.has_fixed_layout(array, &effects) && tree.separates(&map.axes, array, &accesses, &effects) => {
                 highest_rank = highest_rank.max(rank(tree, array));
             }
             Resource::Array(array) if is_local && tree.is_transient(array) && is_set_first(tree, &map.body, array) => {
@@ -89,7 +89,7 @@ fn move_into_map(tree: &mut Tree, outer: &mut Map) -> bool {
     }
     let mut shared =
         effects.arrays().filter(|&array| effects.writes.contains(&array.into()) && !owned.contains(&array));
-    let is_sized = |array| tree.layout_reads(array).all(|read| !effects.writes.contains(&read));
+    let is_sized = |array| tree.has_fixed_layout(array, &effects);
     if !outer.private.is_empty()
         || !effects.arrays().all(is_sized)
         || !shared.all(|array| tree.separates(&inner.axes, array, &accesses, &effects))

@@ -16,7 +16,7 @@ const CHEAP_VALUE: u32 = 12;
 pub fn run(tree: &mut Tree, body: &mut Vec<Stmt>) {
     let written = tree.effects(body);
     let varies =
-        |&array: &Array| tree.is_transient(array) && tree.layout_reads(array).any(|it| written.writes.contains(&it));
+        |&array: &Array| tree.is_transient(array) && !tree.has_fixed_layout(array, &written);
     let layouts = tree.arrays.keys().filter(varies).map(|array| (array, Layout::Unseen)).collect();
     let mut propagator = Propagator { known: Available::default(), depth: Depth::default(), axes: Vec::new(), layouts };
     propagator.list(tree, body);
@@ -61,6 +61,14 @@ impl Propagator {
         let (mark, count) = (self.known.open(), body.len());
         for (position, mut stmt) in std::mem::replace(body, Vec::with_capacity(count)).into_iter().enumerate() {
             self.rewrite(tree, &mut stmt);
+            // An element that this iteration has stored is its own.
+            if let Stmt::Update(element, Combine::Operator(op), value) = stmt
+                && let Some(Fact { value: old, depth }) = self.known.get(tree, element, |fact| Some(fact.value))
+                && depth == self.depth
+            {
+                let new = tree.binary(op, old, value);
+                stmt = Stmt::Store(element, tree.cast(new, tree.dtype(element)));
+            }
             match stmt {
                 Stmt::Assign(var, value) => {
                     self.known.write(var);

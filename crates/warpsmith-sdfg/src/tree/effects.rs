@@ -148,6 +148,10 @@ impl Tree {
         self.reads(expr).all(|resource| !effects.writes.contains(&resource))
     }
 
+    pub fn has_fixed_layout(&self, array: Array, effects: &Effects) -> bool {
+        self.layout_reads(array).all(|resource| !effects.writes.contains(&resource))
+    }
+
     pub fn accesses(&self, body: &[Stmt]) -> Vec<Access> {
         let (mut accesses, mut inputs) = (Vec::new(), Vec::new());
         let access = |element, kind| Access { array: self.array_of(element), element, kind };

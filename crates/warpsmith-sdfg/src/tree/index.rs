@@ -26,8 +26,9 @@ impl Tree {
             let whole = self.cast(value, DType::I64);
             return self.as_int(whole).map_or(whole, |constant| self.int(constant));
         }
-        // Taking an expression apart costs its size, which sharing can make exponential.
-        let is_exact = dtype.is_signed() && dtype.bytes() >= 4 && self.size(value) as usize <= MOST_TERMS;
+        // Arithmetic on data may be meant to wrap. Taking any apart costs its size, which sharing can make exponential.
+        let is_small = self.size(value) as usize <= MOST_TERMS;
+        let is_exact = dtype.is_signed() && dtype.bytes() >= 4 && is_small && !self.has_loads(value);
         match (self.op(value), self.operands(value)) {
             (Op::Constant(bits, _), _) => self.int(bits as i64),
             (Op::Cast, &[inner]) if is_exact && self.dtype(inner).is_integer() => self.index(inner),
