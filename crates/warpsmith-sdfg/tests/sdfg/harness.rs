@@ -34,7 +34,7 @@ pub struct Run {
 
 impl Supervisor for Run {
     fn launch(&mut self, device: &mut dyn Device, module: Module, launch: &Launch) -> Result<(), Error> {
-        self.threads.push(launch.grid.iter().chain(&launch.block).map(|&extent| u64::from(extent)).product());
+        self.threads.push(launch.grid.count() * launch.block.count());
         device.enqueue(module, launch, Control::default())
     }
 }

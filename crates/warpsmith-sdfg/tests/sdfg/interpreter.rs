@@ -23,7 +23,7 @@ const LARGEST: i64 = 1 << 30;
 pub fn interpret(text: &str, sizes: [i64; 2]) -> Option<Memory> {
     let mut machine = Machine::default();
     machine.scope.symbols.extend(["M", "N"].map(String::from).into_iter().zip(sizes));
-    machine.run(&parse(text))?;
+    machine.run(&parse(text)).filter(|_| !machine.has_race)?;
     let mut after = machine.arguments.clone();
     for (name, (_, values)) in &mut after {
         *values = machine.arrays[machine.scope.arrays[name]].1.iter().copied().collect::<Option<_>>()?;
@@ -61,6 +61,7 @@ struct Machine {
     arrays: Vec<(Vec<i64>, Vec<Option<i64>>)>,
     arguments: Arguments,
     maps: Vec<Parallel>,
+    has_race: bool,
 }
 
 #[derive(PartialEq)]
@@ -173,7 +174,7 @@ impl Machine {
         for Parallel { iteration, uses } in &mut self.maps {
             let (user, way) = uses.entry((array, offset as usize)).or_insert((Some(*iteration), Some(usage)));
             (*user, *way) = (user.filter(|user| user == iteration), way.filter(|&way| way == usage));
-            (user.is_some() || way.is_some_and(|way| way != Use::Write)).then_some(())?;
+            self.has_race |= user.is_none() && way.is_none_or(|way| way == Use::Write);
         }
         Some(&mut self.arrays[array].1[offset as usize])
     }
@@ -185,8 +186,9 @@ impl Machine {
             ExprKind::Unary(Unary::Negate, inner) => Some(-self.value(inner)?),
             ExprKind::Binary(operator, a, b) => apply(*operator, self.value(a)?, self.value(b)?),
             ExprKind::Conditional { condition, then, otherwise } => {
-                let chosen = if self.value(condition)? != 0 { then } else { otherwise };
-                self.value(chosen)
+                // A tasklet may read all its inputs, so the other side can race, though it need not be defined.
+                let [then, otherwise] = [then, otherwise].map(|side| self.value(side));
+                if self.value(condition)? != 0 { then } else { otherwise }
             }
             ExprKind::Call { callee, arguments, .. } => {
                 let (a, b) = (self.value(&arguments[0])?, self.value(&arguments[1])?);
