@@ -29,6 +29,15 @@ def arc_distance(a: f64[N], b: f64[N], c: f64[N], d: f64[N]):
 
 
 @dace.program
+def batch_norm(x: f32[3, M, K, 4]):
+    mean = np.ndarray((1, M, K, 4), dtype=np.float32)
+    mean[:] = np.mean(x, axis=0)
+    std = np.ndarray((1, M, K, 4), dtype=np.float32)
+    std[:] = np.sqrt(np.sum((x - mean) * (x - mean), axis=0) / np.float32(3))
+    return (x - mean) / np.sqrt(std + 1e-2), np.reshape(x, (3, M * K * 4)) * 2
+
+
+@dace.program
 def bicg(a: f64[N, M], p: f64[M], r: f64[N]):
     return r @ a, a @ p
 
@@ -63,8 +72,45 @@ def clipped_sum(a: i64[M, N], b: i64[M, N], scale: i64):
 
 
 @dace.program
+def collatz(a: i64[N], out: i32[N]):
+    for i in dace.map[0:N]:
+        n = a[i] + 1
+        steps = 0
+        while n != 1:
+            if n % 2 == 0:
+                n = n // 2
+            else:
+                n = 3 * n + 1
+            steps += 1
+        out[i] = steps
+
+
+@dace.program
 def complex_power(z: c128[M, N], w: c128[N]):
     return np.abs(z * z + np.exp(1j * z) / (w + 3.0)), z @ w
+
+
+@dace.program
+def concatenation(a: f64[M, N], b: f64[K, N]):
+    return np.concatenate((a, b), axis=0), np.stack((a, a * 2))
+
+
+@dace.program
+def conjugate_gradients(a: f64[M, M], b: f64[M], x: f64[M]):
+    s = a @ np.transpose(a) + 5 * np.identity(M)
+    r = b - s @ x
+    p = r.copy()
+    rs = r @ r
+    it = 0
+    while rs > 1e-6 and it < 4:
+        q = s @ p
+        al = rs / (p @ q)
+        x += al * p
+        r -= al * q
+        new = r @ r
+        p[:] = r + (new / rs) * p
+        rs = new
+        it += 1
 
 
 @dace.program
@@ -85,6 +131,17 @@ def correlation(data: f64[N, M]):
 
 
 @dace.program
+def covariance(data: f64[N, M]):
+    mean = np.mean(data, axis=0)
+    data -= mean
+    c = np.zeros((M, M), dtype=data.dtype)
+    for i in range(M):
+        c[i, i:M] = data[:, i] @ data[:, i:M] / (N - 1.0)
+        c[i:M, i] = c[i, i:M]
+    return c
+
+
+@dace.program
 def crc(data: i32[N], out: i32[1]):
     state = 0xFFFF
     for i in range(N):
@@ -96,6 +153,21 @@ def crc(data: i32[N], out: i32[1]):
                 state >>= 1
             byte >>= 1
     out[0] = state
+
+
+@dace.program
+def deriche(alpha: f64, img: f64[M, N]):
+    k = (1.0 - np.exp(-alpha)) / (1.0 + alpha * np.exp(-alpha))
+    b = 2.0 ** (-alpha)
+    y = np.empty_like(img)
+    y[:, 0] = k * img[:, 0]
+    for j in range(1, N):
+        y[:, j] = k * img[:, j] + b * y[:, j - 1]
+    z = np.empty_like(img)
+    z[-1, :] = 0.0
+    for i in range(M - 2, -1, -1):
+        z[i, :] = k * y[i + 1, :] + b * z[i + 1, :]
+    return y + z
 
 
 @dace.program
@@ -120,6 +192,19 @@ def durbin(r: f64[N], y: f64[N]):
 
 
 @dace.program
+def early_exits(a: f64[N], out: f64[N]):
+    for t in range(N):
+        if a[t] < 0.2:
+            continue
+        out += a * t
+        if np.sum(out) > 100.0:
+            break
+    if out[0] > 1e9:
+        return
+    out[0] = -1.0
+
+
+@dace.program
 def fdtd2d(ex: f64[M, N], ey: f64[M, N], hz: f64[M, N], source: f64[T]):
     for t in range(T):
         ey[0, :] = source[t]
@@ -139,6 +224,11 @@ def gemver(alpha: f64, a: f64[M, N], u: f64[M], v: f64[N], w: f64[M], x: f64[N])
     a += np.multiply.outer(u, v)
     x += 0.5 * u @ a + v
     w += alpha * a @ x
+
+
+@dace.program
+def generators(a: f64[M, M]):
+    return np.identity(M) + a, np.arange(M) * 2, np.flip(a, axis=0), np.full((M, K), 2.5), np.linspace(0.0, 1.0, 7)
 
 
 @dace.program
@@ -168,8 +258,22 @@ def layer_norm(x: f32[M, K, N], gain: f32[N]):
 
 
 @dace.program
+def lu(a: f64[M, M]):
+    for i in range(M):
+        a[i, i] += 20.0
+    for i in range(M):
+        for j in range(i):
+            a[i, j] -= a[i, :j] @ a[:j, j]
+            a[i, j] /= a[j, j]
+        for j in range(i, M):
+            a[i, j] -= a[i, :i] @ a[:i, j]
+
+
+@dace.program
 def max_pool(x: f32[2 * M, 2 * K], out: f32[M, K]):
-    out[:] = np.maximum(np.maximum(x[::2, ::2], x[1::2, ::2]), np.maximum(x[::2, 1::2], x[1::2, 1::2]))
+    for i in range(M):
+        for j in range(K):
+            out[i, j] = max(max(x[2 * i, 2 * j], x[2 * i + 1, 2 * j]), max(x[2 * i, 2 * j + 1], x[2 * i + 1, 2 * j + 1]))
 
 
 @dace.program
@@ -206,6 +310,11 @@ def reshaped_batches(a: f64[K, M, N], b: f64[K, N, M]):
 
 
 @dace.program
+def rolled(a: f64[M, N], v: f64[N]):
+    return np.roll(a, 2, axis=1) + np.broadcast_to(v, (M, N)), np.where(a > 0.5, a, v)
+
+
+@dace.program
 def seidel2d(a: f64[N, N]):
     for i in range(1, N - 1):
         a[i, 1:-1] += a[i - 1, :-2] + a[i - 1, 1:-1] + a[i, 2:] + a[i + 1, 1:-1]
@@ -215,11 +324,40 @@ def seidel2d(a: f64[N, N]):
 
 
 @dace.program
+def sparse_rows(cols: i32[N], val: f64[N], x: f64[N], y: f64[M]):
+    row = np.empty((M + 1,), dtype=np.int32)
+    for i in range(M + 1):
+        row[i] = i * i // 9
+    for i in range(M):
+        start = row[i]
+        stop = row[i + 1]
+        c = cols[start:stop]
+        v = val[start:stop]
+        y[i] = v @ x[c % N]
+
+
+@dace.program
+def symm(alpha: f64, c: f64[M, N], a: f64[M, M], b: f64[M, N]):
+    t = np.empty((N,), dtype=c.dtype)
+    c *= 0.5
+    for i in range(M):
+        for j in range(N):
+            c[:i, j] += alpha * b[i, j] * a[i, :i]
+            t[j] = b[:i, j] @ a[i, :i]
+        c[i, :] += alpha * b[i, :] * a[i, i] + alpha * t
+
+
+@dace.program
 def syrk(alpha: f64, beta: f64, c: f64[N, N], a: f64[N, K]):
     for i in range(N):
         c[i, : i + 1] *= beta
         for k in range(K):
             c[i, : i + 1] += alpha * a[i, k] * a[: i + 1, k]
+
+
+@dace.program
+def tensor_dot(a: f64[K, M, N], b: f64[N, K, 3]):
+    return np.tensordot(a, b, axes=([0, 2], [1, 0]))
 
 
 @dace.program
@@ -236,7 +374,23 @@ def trace_shift(a: f64[N, N]):
 
 
 @dace.program
+def triangle_sums(a: f64[M, M], s: f64[1], r: f64[M]):
+    for i in dace.map[0:M]:
+        for j in dace.map[0:i + 1]:
+            s[0] += a[i, j]
+            r[j] += a[i, j] * 2
+
+
+@dace.program
 def triangular_solve(lower: f64[N, N], x: f64[N], b: f64[N]):
     x[0] = b[0] / (lower[0, 0] + 3.0)
     for i in range(1, N):
         x[i] = (b[i] - lower[i, :i] @ x[:i]) / (lower[i, i] + 3.0)
+
+
+@dace.program
+def trmm(alpha: f64, a: f64[M, M], b: f64[M, N]):
+    for i in range(M):
+        for j in range(N):
+            b[i, j] += np.dot(a[i + 1:, i], b[i + 1:, j])
+    b *= alpha

@@ -70,10 +70,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--forms", nargs="+", choices=["raw", *FORMS], default=["simplified", "optimized"])
+    parser.add_argument("--programs", nargs="+", help="only these")
     options = parser.parse_args()
     dace.Config.set("compiler", "cuda", "backend", value="cuda")
     for name, program in vars(programs).items():
-        if not isinstance(program, DaceProgram):
+        if not isinstance(program, DaceProgram) or name not in (options.programs or [name]):
             continue
         graphs: dict[bool, dace.SDFG] = {}
         for form in options.forms:

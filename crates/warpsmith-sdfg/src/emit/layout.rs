@@ -19,19 +19,25 @@ pub fn ordered_axes(tree: &mut Tree, map: &Map, accesses: &[Access]) -> Axes {
             stride(tree, access.element, axis.counter).filter(|&it| it != zero).map(|it| tree.distance(it))
         };
         let distances: Vec<_> = map.axes.iter().map(&mut distance).collect();
-        // An access that fewer counters move is more often served by a cache, and a write never is.
-        let weight = distances.iter().flatten().count().pow(2) * if access.kind == AccessKind::Load { 2 } else { 3 };
+        // Each counter that does not move an access lets a cache serve it more often. A write costs more than a load.
+        let weight =
+            (if access.kind == AccessKind::Load { 2 } else { 3 }) << (3 * distances.iter().flatten().count().min(8));
         (distances, weight)
     };
     let votes: Vec<_> = accesses.iter().filter(|access| !private.contains(&access.array)).map(distances).collect();
-    let (mut rest, mut order): (Vec<usize>, Axes) = ((0..map.axes.len()).collect(), Axes::new());
+    let all: Vec<usize> = (0..map.axes.len()).collect();
+    let (mut rest, mut order) = (all.clone(), Axes::new());
     while !rest.is_empty() {
-        let score = |&position: &usize| -> usize {
-            let is_nearest = |distances: &[Option<_>]| {
-                let own = distances[rest[position]];
-                own.is_some() && own == rest.iter().filter_map(|&axis| distances[axis]).min()
+        let score = |&position: &usize| {
+            let weight_among = |rivals: &[usize]| -> u64 {
+                let is_nearest = |distances: &[Option<_>]| {
+                    let own = distances[rest[position]];
+                    own.is_some() && own == rivals.iter().filter_map(|&axis| distances[axis]).min()
+                };
+                votes.iter().filter(|(distances, _)| is_nearest(distances)).map(|(_, weight)| weight).sum()
             };
-            votes.iter().filter(|(distances, _)| is_nearest(distances)).map(|(_, weight)| weight).sum()
+            // An access that the faster axes do not serve comes first, so that one block covers its sectors.
+            (weight_among(&all), weight_among(&rest))
         };
         let fastest = (0..rest.len()).max_by_key(score).unwrap_or(0);
         order.insert(0, map.axes[rest.remove(fastest)]);

@@ -61,8 +61,7 @@ impl Placement {
     }
 
     pub fn of(&self, tree: &mut Tree, stmt: &Stmt, effects: &Effects) -> Where {
-        let reallocates =
-            || effects.arrays().any(|array| !tree.has_fixed_layout(array, effects));
+        let reallocates = || effects.arrays().any(|array| !tree.has_fixed_layout(array, effects));
         let needs_device = match stmt {
             Stmt::Map(map) if map.is_parallel() => return Where::ManyThreads,
             Stmt::Store(..) | Stmt::Update(..) => return Where::OneThread,

@@ -5,7 +5,7 @@
 
 use warpsmith_host::{self as host, Binary, DType};
 use warpsmith_ir::{Diagnostic, Result, Unroll};
-use warpsmith_kernels::{Loop, Scalar};
+use warpsmith_kernels::{Loop, Scalar, WARP_SIZE};
 
 use super::kernel::{Geometry, Kernel};
 use super::layout;
@@ -28,7 +28,7 @@ impl Kernel<'_, '_> {
             let block = if let Schedule::Kernel(Some(block)) = map.schedule { block } else { [32, 1, 1] };
             self.set_block(block.map(|extent| host::Expr::from(i64::from(extent))).as_ref())?;
             self.axes.extend(&map.axes);
-            return self.spread(map, block.map(|extent| i64::from(extent).into()), 1);
+            return self.spread(map, by_dimension(&map.axes), block.map(|extent| i64::from(extent).into()), 1);
         }
         let mut map = Map { axes: layout::ordered_axes(tree, map, &tree.accesses(&map.body)), ..map.clone() };
         self.axes.extend(layout::join_axes(tree, &mut map));
@@ -37,19 +37,27 @@ impl Kernel<'_, '_> {
             return Ok(geometry);
         }
         self.k.set_launch_bounds(THREADS as u32, None);
-        let repeats = if self.unplaced.is_empty() { repeats(&self.host.tree, &map.body) } else { 1 };
-        let block = match map.axes[..] {
-            [.., rows, columns] => {
-                let (rows, columns) = (self.host.size(rows.count)?.div_ceil(repeats), self.host.size(columns.count)?);
-                let height = self.hold(
-                    "rows",
-                    power_of_two(&rows, THREADS).min(host::Expr::from(THREADS) / power_of_two(&columns, 32)),
-                );
-                [host::Expr::from(THREADS) / &height, height, 1.into()]
-            }
-            _ => [THREADS, 1, 1].map(host::Expr::from),
+        // Axes that are too short for a warp share x with the next one.
+        let tree = &self.host.tree;
+        let width = |width: &mut i64, axis: &Axis| {
+            *width = width.saturating_mul(tree.as_int(axis.count)?);
+            (*width < WARP_SIZE.into()).then_some(())
         };
-        self.spread(&map, block, repeats)
+        let short = map.axes.iter().skip(1).rev().scan(1, width).count();
+        let (slower, x) = map.axes.split_at(map.axes.len().saturating_sub(short + 1));
+        let (z, y) = slower.split_at(slower.len().saturating_sub(1));
+        let repeats = if self.unplaced.is_empty() && short == 0 { repeats(tree, &map.body) } else { 1 };
+        let height = match y {
+            [rows] => {
+                let columns = self.total(x);
+                let [rows, columns] = [self.host.size(rows.count)?, self.host.size(columns)?];
+                let is_within = |count: &host::Expr, limit: i64| count.clone().binary(Binary::LessEqual, limit);
+                let for_columns = is_within(&columns, 4).select(THREADS / 4, THREADS / i64::from(WARP_SIZE));
+                self.hold("rows", is_within(&rows, 2 * repeats).select(1, for_columns))
+            }
+            _ => 1.into(),
+        };
+        self.spread(&map, [x, y, z], [host::Expr::from(THREADS) / &height, height, 1.into()], repeats)
     }
 
     /// Has the host evaluate a size once.
@@ -113,11 +121,10 @@ impl Kernel<'_, '_> {
     }
 
     /// Each thread takes `repeats` iterations: neighbouring rows, or else columns that are a block apart.
-    fn spread(&mut self, map: &Map, block: [host::Expr; 3], repeats: i64) -> Result<Geometry> {
+    fn spread(&mut self, map: &Map, groups: [&[Axis]; 3], block: [host::Expr; 3], repeats: i64) -> Result<Geometry> {
         let k = self.k;
         self.place_private_arrays()?;
-        let groups = by_dimension(&map.axes);
-        let repeated = usize::from(map.axes.len() > 1);
+        let repeated = usize::from(!groups[1].is_empty());
         let mut grid = [1, 1, 1].map(host::Expr::from);
         for dimension in 0..3 {
             let (total, each) = (self.total(groups[dimension]), if dimension == repeated { repeats } else { 1 });
@@ -194,12 +201,6 @@ pub fn by_dimension(axes: &[Axis]) -> [&[Axis]; 3] {
     let (slower, x) = axes.split_at(axes.len().saturating_sub(1));
     let (z, y) = slower.split_at(slower.len().saturating_sub(1));
     [x, y, z]
-}
-
-/// The least power of two that is not below a count, up to a limit.
-fn power_of_two(count: &host::Expr, limit: i64) -> host::Expr {
-    let powers = (0..limit.ilog2()).rev().map(|exponent| 1 << exponent);
-    powers.fold(limit.into(), |larger, power: i64| count.clone().binary(Binary::LessEqual, power).select(power, larger))
 }
 
 /// How many iterations of this body a thread should take.

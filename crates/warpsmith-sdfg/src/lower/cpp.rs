@@ -56,14 +56,19 @@ impl<'g> Lowering<'g> {
         let lettered = |ports: &[Port<'_>], name: &str, list: &str| {
             let window = ports.iter().find(|port| port.name == name)?.window.clone();
             let (letters, _) = text.split_once(list)?.1.split_once('{')?.1.split_once('}')?;
-            let letters: Vec<_> = letters.split(',').filter(|it| !it.is_empty()).map(|it| it.trim().parse().ok()).collect::<Option<_>>()?;
+            let letters: Vec<_> = letters
+                .split(',')
+                .filter(|it| !it.is_empty())
+                .map(|it| it.trim().parse().ok())
+                .collect::<Option<_>>()?;
             (letters.len() == window.rank() || letters.is_empty()).then_some((window, letters))
         };
         let Ports { inputs, outputs } = ports;
         let (factors, output) = match text.contains("cutensorPermute(") {
             true => (vec![lettered(inputs, "_inp_tensor", " modesA")?], lettered(outputs, "_out_tensor", " modesC")?),
             false => {
-                let factors = vec![lettered(inputs, "_left_tensor", " modeA")?, lettered(inputs, "_right_tensor", " modeB")?];
+                let factors =
+                    vec![lettered(inputs, "_left_tensor", " modeA")?, lettered(inputs, "_right_tensor", " modeB")?];
                 (factors, lettered(outputs, "_out_tensor", " modeC")?)
             }
         };

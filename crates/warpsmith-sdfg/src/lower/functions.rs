@@ -70,6 +70,12 @@ impl Lowering<'_> {
         keywords: &[(String, syntax::Expr)],
         division: Division,
     ) -> Result<Expr> {
+        if let Some(dtype) = self.declared_type_of(callee)? {
+            let values = arguments.iter().map(|it| self.value(it)).collect::<Result<Exprs>>()?;
+            return self
+                .apply(dtype.name(), &values)?
+                .ok_or_else(|| unsupported(format!("this way to make a {dtype}")));
+        }
         let path = callee.path().ok_or_else(|| unsupported("a call of anything but a name"))?;
         let unknown = || unsupported(format!("the function `{}` of {} arguments", path.join("."), arguments.len()));
         let name = without_module(&path).ok_or_else(unknown)?;
@@ -83,6 +89,18 @@ impl Lowering<'_> {
         let division = if name == "ceiling" { Division::Exact } else { division };
         let values = arguments.iter().map(|it| self.value_with(it, division)).collect::<Result<Exprs>>()?;
         self.apply(name, &values)?.ok_or_else(unknown)
+    }
+
+    /// The type of `x`, if the expression is C++'s `decltype(x)`, which DaCe writes into Python code.
+    fn declared_type_of(&mut self, expr: &syntax::Expr) -> Result<Option<DType>> {
+        match &expr.kind {
+            syntax::ExprKind::Call { callee, arguments, .. }
+                if callee.name() == Some("decltype") && arguments.len() == 1 =>
+            {
+                self.value(&arguments[0]).map(|value| Some(self.tree.dtype(value)))
+            }
+            _ => Ok(None),
+        }
     }
 
     fn apply(&mut self, name: &str, values: &[Expr]) -> Result<Option<Expr>> {

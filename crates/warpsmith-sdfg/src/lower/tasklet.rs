@@ -71,7 +71,13 @@ impl<'g> Lowering<'g> {
         let locals = std::mem::take(&mut self.locals);
         held.iter().try_for_each(|port| {
             let value = locals[port.name].value(&mut self.tree);
-            self.write(&port.window, &[], value, port.resolution)
+            if port.window.is_one_element(&self.tree) {
+                return self.write(&port.window, &[], value, port.resolution);
+            }
+            // One value for a whole subset, as DaCe saves `rows -= mean`, goes to each element.
+            self.for_each_index(&port.window.shape(), |this, indices| {
+                this.write(&port.window, indices, value, port.resolution)
+            })
         })
     }
 

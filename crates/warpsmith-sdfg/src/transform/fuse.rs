@@ -8,6 +8,8 @@ use crate::tree::{AccessKind, Effects, Map, Resource, Schedule, Stmt, Tree};
 const REACH: usize = 16;
 /// A kernel takes each array as a parameter, and keeps its address in registers.
 const MOST_ARRAYS: usize = 64;
+/// Each fusion looks through all of the fused map.
+const MOST_STATEMENTS: usize = 200;
 
 pub fn run(tree: &mut Tree, body: &mut Vec<Stmt>) -> bool {
     let mut changed = false;
@@ -70,6 +72,9 @@ fn place(tree: &mut Tree, done: &mut Vec<Entry>, entry: Entry) -> bool {
 /// The second map in terms of the first one's counters, if the two can and should be one.
 fn aligned(tree: &mut Tree, first: &Entry, second: &Entry) -> Option<Map> {
     let (a, b) = (first.stmt.as_map()?, second.stmt.as_map()?);
+    if a.body.len() > MOST_STATEMENTS {
+        return None;
+    }
     let same_counts = a.axes.iter().map(|axis| axis.count).eq(b.axes.iter().map(|axis| axis.count));
     let shares = second.effects.arrays().any(|array| first.effects.touches(array));
     let arrays = first.effects.arrays().chain(second.effects.arrays()).filter(|&array| !tree.is_transient(array));

@@ -23,10 +23,12 @@ type Pass = fn(&mut Tree, &mut Vec<Stmt>) -> bool;
 const RESTRUCTURING: [Pass; 5] = [inline::run, fuse::run, scalars::localize, parallelize::run, flatten::run];
 const MOST_ROUNDS: usize = 8;
 
-/// Without `optimize` it does only what kernels cannot do without.
+/// Without `optimize` each map stays a kernel of its own, and each loop a loop.
 pub fn run(tree: &mut Tree, body: &mut Vec<Stmt>, optimize: bool) {
     tidy::run(tree, body);
     scalars::promote(tree, body);
+    // This also moves the load of a tasklet's input under the condition that guards it.
+    simplify(tree, body);
     if optimize {
         restructure(tree, body);
     }
@@ -34,7 +36,6 @@ pub fn run(tree: &mut Tree, body: &mut Vec<Stmt>, optimize: bool) {
 }
 
 fn restructure(tree: &mut Tree, body: &mut Vec<Stmt>) {
-    simplify(tree, body);
     if counted_loops::run(tree, body) {
         simplify(tree, body);
     }

@@ -55,7 +55,9 @@ fn independent_iterations(tree: &mut Tree, map: &Map, everywhere: &Mentions) -> 
             Resource::Var(var) if counters.contains(&var) => {}
             Resource::Var(_) if is_local && tree.first_use(&map.body, resource) != FirstUse::Read => {}
             Resource::Array(array) if owned.contains(&array) => {}
-            Resource::Array(array) if tree.has_fixed_layout(array, &effects) && tree.separates(&map.axes, array, &accesses, &effects) => {
+            Resource::Array(array)
+                if tree.has_fixed_layout(array, &effects) && tree.separates(&map.axes, array, &accesses, &effects) =>
+            {
                 highest_rank = highest_rank.max(rank(tree, array));
             }
             Resource::Array(array) if is_local && tree.is_transient(array) && is_set_first(tree, &map.body, array) => {

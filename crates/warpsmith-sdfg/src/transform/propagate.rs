@@ -15,8 +15,7 @@ const CHEAP_VALUE: u32 = 12;
 
 pub fn run(tree: &mut Tree, body: &mut Vec<Stmt>) {
     let written = tree.effects(body);
-    let varies =
-        |&array: &Array| tree.is_transient(array) && !tree.has_fixed_layout(array, &written);
+    let varies = |&array: &Array| tree.is_transient(array) && !tree.has_fixed_layout(array, &written);
     let layouts = tree.arrays.keys().filter(varies).map(|array| (array, Layout::Unseen)).collect();
     let mut propagator = Propagator { known: Available::default(), depth: Depth::default(), axes: Vec::new(), layouts };
     propagator.list(tree, body);

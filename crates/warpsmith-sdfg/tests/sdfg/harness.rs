@@ -43,7 +43,8 @@ pub fn run(output: &Output, arguments: Vec<(&str, Given<'_>)>) -> Result<Run, St
     let (mut device, mut run) = (Simulator::default(), Run::default());
     let attempt = || -> Result<(), Error> {
         device.watch(Watch { traffic: true, sanitize: true })?;
-        let (call, module) = (Call::bind(&output.host.as_ref().unwrap().program, arguments)?, device.load(&output.text)?);
+        let (call, module) =
+            (Call::bind(&output.host.as_ref().unwrap().program, arguments)?, device.load(&output.text)?);
         let mut execution = call.start(&mut device, module)?;
         let traffic = execution.run(&mut run)?.simulation.and_then(|statistics| statistics.traffic);
         run.traffic = traffic.unwrap_or_default().total();
@@ -69,7 +70,9 @@ pub fn compare(text: &str, sizes: [i64; 2], version: Version, level: Level) -> R
     let Memory { before, after } = interpret(text, sizes).ok_or("the sketch has no defined result")?;
     let output = compile(&sketch(text, version), level)?;
     let symbols = ["M", "N"].into_iter().zip(sizes.map(|size| Given::Number(Number::Int(size))));
-    let arrays = before.iter().map(|(name, (shape, values))| (&**name, array(DType::I64, shape, values.iter().map(|&it| Number::Int(it)))));
+    let arrays = before
+        .iter()
+        .map(|(name, (shape, values))| (&**name, array(DType::I64, shape, values.iter().map(|&it| Number::Int(it)))));
     let run = run(&output, symbols.chain(arrays).collect())?;
     for (name, (_, wanted)) in &after {
         let found: Vec<i64> = run.arrays[name].iter().map(|number| number.to_int()).collect();

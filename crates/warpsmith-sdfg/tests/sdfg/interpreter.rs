@@ -116,7 +116,9 @@ impl Machine {
                     }
                 }
                 StmtKind::For { target, over, body } => self.map(items(target), over, body)?,
-                StmtKind::While { condition, body } => while self.value(condition)? != 0 && self.run(body)? != Flow::Break {},
+                StmtKind::While { condition, body } => {
+                    while self.value(condition)? != 0 && self.run(body)? != Flow::Break {}
+                }
                 StmtKind::If { branches, otherwise } => {
                     let chosen = if self.value(&branches[0].0)? != 0 { &branches[0].1 } else { otherwise };
                     match self.run(chosen)? {
@@ -132,9 +134,11 @@ impl Machine {
     }
 
     fn declare(&mut self, kind: &str, name: &str, shape: &[Expr]) -> Option<()> {
-        let shape: Vec<i64> = shape.iter().map(|extent| self.value(extent).filter(|&it| it >= 0)).collect::<Option<_>>()?;
+        let shape: Vec<i64> =
+            shape.iter().map(|extent| self.value(extent).filter(|&it| it >= 0)).collect::<Option<_>>()?;
         let mut random = fastrand::Rng::with_seed(self.arrays.len() as u64);
-        let values: Vec<_> = (0..shape.iter().product()).map(|_| (kind == "argument").then(|| random.i64(-9..30))).collect();
+        let values: Vec<_> =
+            (0..shape.iter().product()).map(|_| (kind == "argument").then(|| random.i64(-9..30))).collect();
         if kind == "argument" {
             let extents = shape.iter().map(|&extent| extent as u64).collect();
             self.arguments.insert(name.into(), (extents, values.iter().flatten().copied().collect()));
@@ -151,7 +155,8 @@ impl Machine {
             let ExprKind::Slice([Some(start), Some(end), step]) = &slice.kind else { return None };
             let step = step.as_ref().map_or(Some(1), |step| self.value(step))?;
             let range = (self.value(start)?..self.value(end)?).step_by(step as usize);
-            points = points.iter().flat_map(|point| range.clone().map(|index| [&point[..], &[index]].concat())).collect();
+            points =
+                points.iter().flat_map(|point| range.clone().map(|index| [&point[..], &[index]].concat())).collect();
         }
         let (outer, depth) = (self.scope.clone(), self.maps.len());
         self.maps.extend((schedule.name() != Some("sequential")).then(Parallel::default));

@@ -51,7 +51,9 @@ impl Generator {
         let mut counters = scope.counters.clone();
         let indices = array.shape.iter().map(|&extent| {
             let fitting: Vec<usize> = (0..counters.len()).filter(|&at| counters[at].1 == extent).collect();
-            let Some(&innermost) = fitting.last() else { return if extent == "1" { "0".into() } else { self.pick(&["0", "1"]).into() } };
+            let Some(&innermost) = fitting.last() else {
+                return if extent == "1" { "0".into() } else { self.pick(&["0", "1"]).into() };
+            };
             let chosen = if self.one_in(3) { self.pick(&fitting) } else { innermost };
             let (counter, _) = counters.remove(chosen);
             match if is_plain { 0 } else { self.random.u32(..14) } {
@@ -114,13 +116,18 @@ impl Generator {
             names.push(self.name("i"));
             inner.counters.push((names[names.len() - 1].clone(), extent));
         }
-        let over = if kind == "range" { format!("range({})", ranges[0].replace(':', ", ")) } else { format!("{kind}[{}]", ranges.join(", ")) };
+        let over = if kind == "range" {
+            format!("range({})", ranges[0].replace(':', ", "))
+        } else {
+            format!("{kind}[{}]", ranges.join(", "))
+        };
         (format!("for {} in {over}:", names.join(", ")), inner)
     }
 
     /// A map that writes an array, along the axes that no counter covers yet.
     fn write(&mut self, scope: &Scope, array: &Array, is_whole: bool, reduces: bool) -> Vec<String> {
-        let is_open = |extent: &&str| *extent != "1" && (is_whole || scope.counters.iter().all(|counter| counter.1 != *extent));
+        let is_open =
+            |extent: &&str| *extent != "1" && (is_whole || scope.counters.iter().all(|counter| counter.1 != *extent));
         let mut extents: Vec<_> = array.shape.iter().copied().filter(is_open).collect();
         if reduces {
             extents.insert(0, self.pick(&EXTENTS));
@@ -129,8 +136,12 @@ impl Generator {
             self.random.shuffle(&mut extents);
         }
         let (header, inner) = self.header(scope, &extents, "parallel", is_whole);
-        let own = Scope { counters: inner.counters[if is_whole { scope.counters.len() } else { 0 }..].to_vec(), ..inner.clone() };
-        let (is_plain, operator) = (is_whole || !self.one_in(4), if reduces { self.pick(&["+=", "+=", "^=", "|="]) } else { "=" });
+        let own = Scope {
+            counters: inner.counters[if is_whole { scope.counters.len() } else { 0 }..].to_vec(),
+            ..inner.clone()
+        };
+        let (is_plain, operator) =
+            (is_whole || !self.one_in(4), if reduces { self.pick(&["+=", "+=", "^=", "|="]) } else { "=" });
         let depth = self.random.u32(..3);
         let line = format!("{} {operator} {}", self.element(&own, array, is_plain), self.value(&inner, depth));
         if extents.is_empty() { vec![line] } else { nest(header, vec![line]) }
@@ -139,7 +150,8 @@ impl Generator {
     fn statement(&mut self, scope: &mut Scope) -> Vec<String> {
         match self.random.u32(..if scope.depth > 2 { 9 } else { 15 }) {
             ..3 => {
-                let array = Array { name: self.name("T"), shape: self.pick(&[&["1"][..], &["N"], &["M"], &["M", "N"]]).into() };
+                let array =
+                    Array { name: self.name("T"), shape: self.pick(&[&["1"][..], &["N"], &["M"], &["M", "N"]]).into() };
                 let declaration = format!("{} = transient({})", array.name, array.shape.join(", "));
                 let lines = self.write(scope, &array, true, false);
                 scope.arrays.push(array);
@@ -155,14 +167,19 @@ impl Generator {
                 scope.symbols.push(name.clone());
                 vec![format!("{name} = {value}")]
             }
-            9 if scope.is_in_loop => nest(format!("if {}:", self.condition(scope)), vec![self.pick(&["break", "continue"]).into()]),
+            9 if scope.is_in_loop => {
+                nest(format!("if {}:", self.condition(scope)), vec![self.pick(&["break", "continue"]).into()])
+            }
             9 | 10 => {
-                let (header, inner) = (format!("if {}:", self.condition(scope)), Scope { depth: scope.depth + 1, ..scope.clone() });
-                let otherwise = if self.one_in(2) { nest("else:".into(), self.block(inner.clone())) } else { Vec::new() };
+                let (header, inner) =
+                    (format!("if {}:", self.condition(scope)), Scope { depth: scope.depth + 1, ..scope.clone() });
+                let otherwise =
+                    if self.one_in(2) { nest("else:".into(), self.block(inner.clone())) } else { Vec::new() };
                 [nest(header, self.block(inner)), otherwise].concat()
             }
             _ => {
-                let (extent, kind) = (self.pick(&EXTENTS), self.pick(&["range", "range", "range", "parallel", "sequential", "device"]));
+                let (extent, kind) =
+                    (self.pick(&EXTENTS), self.pick(&["range", "range", "range", "parallel", "sequential", "device"]));
                 let (header, inner) = self.header(scope, &[extent], kind, false);
                 nest(header, self.block(inner))
             }
@@ -181,9 +198,11 @@ fn nest(header: String, body: Vec<String>) -> Vec<String> {
 /// Adds statements one by one, and keeps those after which the result is still defined.
 fn program(seed: u64, sizes: [i64; 2]) -> String {
     let mut generator = Generator { random: Rng::with_seed(seed), names: 0 };
-    let shapes = [("A", &["M", "N"][..]), ("B", &["M", "N"]), ("C", &["N", "N"]), ("u", &["M"]), ("v", &["N"]), ("z", &["1"])];
+    let shapes =
+        [("A", &["M", "N"][..]), ("B", &["M", "N"]), ("C", &["N", "N"]), ("u", &["M"]), ("v", &["N"]), ("z", &["1"])];
     let arrays: Vec<_> = shapes.iter().map(|&(name, shape)| Array { name: name.into(), shape: shape.into() }).collect();
-    let mut text: String = arrays.iter().map(|it| format!("{} = argument({})\n", it.name, it.shape.join(", "))).collect();
+    let mut text: String =
+        arrays.iter().map(|it| format!("{} = argument({})\n", it.name, it.shape.join(", "))).collect();
     let mut scope = Scope { arrays, ..Scope::default() };
     for _ in 0..12 {
         let mut longer_scope = scope.clone();
@@ -200,7 +219,8 @@ fn random_programs_keep_their_results() {
     let seeds = std::env::var("WARPSMITH_SEEDS").unwrap_or("0..60".into());
     let (first, end) = seeds.split_once("..").expect("a range such as 0..100");
     let failure = |seed: u64| {
-        let (sizes, version) = ([3 + seed as i64 % 3, 6], if seed.is_multiple_of(2) { Version::One } else { Version::Two });
+        let (sizes, version) =
+            ([3 + seed as i64 % 3, 6], if seed.is_multiple_of(2) { Version::One } else { Version::Two });
         let (text, level) = (program(seed, sizes), if seed % 10 == 9 { Level::Minimal } else { Level::Full });
         Some(format!("seed {seed}: {}\n{text}", compare(&text, sizes, version, level).err()?))
     };

@@ -24,7 +24,8 @@ pub enum Version {
 
 /// The statements of a text that is indented as a whole.
 pub fn parse(text: &str) -> Vec<Stmt> {
-    let indent = text.lines().find(|line| !line.trim().is_empty()).map_or(0, |line| line.len() - line.trim_start().len());
+    let indent =
+        text.lines().find(|line| !line.trim().is_empty()).map_or(0, |line| line.len() - line.trim_start().len());
     let lines: Vec<&str> = text.lines().map(|line| line.get(indent..).unwrap_or("")).collect();
     parse_statements(&lines.join("\n")).unwrap()
 }
@@ -38,7 +39,10 @@ pub fn sketch(text: &str, version: Version) -> Value {
 
 /// The kind, the name and the extents in `A = argument(M, N)`.
 pub fn declaration(stmt: &Stmt) -> Option<(&str, &str, &[Expr])> {
-    let StmtKind::Assign { targets, value: Expr { kind: ExprKind::Call { callee, arguments, .. }, .. } } = &stmt.kind else { return None };
+    let StmtKind::Assign { targets, value: Expr { kind: ExprKind::Call { callee, arguments, .. }, .. } } = &stmt.kind
+    else {
+        return None;
+    };
     let kind = callee.name().filter(|kind| ["argument", "transient", "register", "shared"].contains(kind))?;
     Some((kind, targets[0].name()?, arguments))
 }
@@ -48,7 +52,8 @@ pub fn items(expr: &Expr) -> &[Expr] {
 }
 
 fn spelled(operator: Binary) -> &'static str {
-    let all = ["or", "and", "==", "!=", "<", "<=", ">", ">=", "|", "^", "&", "<<", ">>", "+", "-", "*", "/", "//", "%", "**"];
+    let all =
+        ["or", "and", "==", "!=", "<", "<=", ">", ">=", "|", "^", "&", "<<", ">>", "+", "-", "*", "/", "//", "%", "**"];
     all[operator as usize]
 }
 
@@ -86,7 +91,11 @@ pub fn subset<T: ToString>(ranges: impl IntoIterator<Item = [T; 3]>) -> Value {
     json!({ "type": "Range", "ranges": Vec::from_iter(ranges.into_iter().map(range)) })
 }
 
-pub fn edge((from, from_connector): (usize, Option<&str>), (to, to_connector): (usize, Option<&str>), memlet: Value) -> Value {
+pub fn edge(
+    (from, from_connector): (usize, Option<&str>),
+    (to, to_connector): (usize, Option<&str>),
+    memlet: Value,
+) -> Value {
     json!({
         "src": from.to_string(), "src_connector": from_connector, "dst": to.to_string(), "dst_connector": to_connector,
         "attributes": { "data": { "type": "Memlet", "attributes": memlet } },
@@ -164,16 +173,21 @@ impl Scope {
                     region.add(state(Vec::new(), Vec::new()), json!({ name: show(value) }));
                 }
                 StmtKind::Assign { targets, value } => region.add(tasklet(&targets[0], None, value), json!({})),
-                StmtKind::Update { target, operator, value } => region.add(tasklet(target, Some(*operator), value), json!({})),
+                StmtKind::Update { target, operator, value } => {
+                    region.add(tasklet(target, Some(*operator), value), json!({}))
+                }
                 StmtKind::For { target, over: Expr { kind: ExprKind::Call { arguments, .. }, .. }, body } => {
-                    let (name, [start, end, step]) = (show(target), [0, 1, 2].map(|at| arguments.get(at).map_or("1".into(), show)));
+                    let (name, [start, end, step]) =
+                        (show(target), [0, 1, 2].map(|at| arguments.get(at).map_or("1".into(), show)));
                     let condition = format!("({name} {} {end})", if step.contains('-') { ">" } else { "<" });
                     self.symbols.insert(name.clone());
                     self.repeat(Some([&name, &start, &format!("({name} + {step})")]), &condition, body, region);
                 }
                 StmtKind::For { target, over, body } => region.add(self.map(target, over, body), json!({})),
                 StmtKind::While { condition, body } => self.repeat(None, &show(condition), body, region),
-                StmtKind::If { branches, otherwise } => self.branch(&show(&branches[0].0), [&branches[0].1, otherwise], region),
+                StmtKind::If { branches, otherwise } => {
+                    self.branch(&show(&branches[0].0), [&branches[0].1, otherwise], region)
+                }
                 StmtKind::Continue | StmtKind::Break => {
                     let which = usize::from(stmt.kind == StmtKind::Break);
                     match region.loops.last() {
@@ -189,8 +203,11 @@ impl Scope {
 
     fn declare(&mut self, kind: &str, name: &str, shape: &[Expr]) {
         let shape: Vec<String> = shape.iter().map(show).collect();
-        let strides = Vec::from_iter((1..=shape.len()).map(|next| shape[next..].iter().fold("1".into(), |all: String, it| all + "*" + it)));
-        let storage = [("register", "Register"), ("shared", "GPU_Shared")].into_iter().find(|it| it.0 == kind).map(|it| it.1);
+        let strides = Vec::from_iter(
+            (1..=shape.len()).map(|next| shape[next..].iter().fold("1".into(), |all: String, it| all + "*" + it)),
+        );
+        let storage =
+            [("register", "Register"), ("shared", "GPU_Shared")].into_iter().find(|it| it.0 == kind).map(|it| it.1);
         let attributes = json!({ "dtype": "int64", "shape": shape, "strides": strides, "transient": kind != "argument", "storage": storage });
         self.arrays.insert(name.into(), json!({ "type": "Array", "attributes": attributes }));
     }
@@ -200,7 +217,8 @@ impl Scope {
         if self.version == Version::Two {
             let mut block = self.region("LoopRegion", body);
             let [init, update] = [1, 2].map(|which| counter.map(|it| code(&format!("{} = {}", it[0], it[which]))));
-            block["attributes"] = json!({ "init_statement": init, "loop_condition": code(condition), "update_statement": update });
+            block["attributes"] =
+                json!({ "init_statement": init, "loop_condition": code(condition), "update_statement": update });
             return region.add(block, json!({}));
         }
         let [init, update] = [1, 2].map(|which| counter.map_or(json!({}), |it| json!({ it[0]: it[which] })));
@@ -261,19 +279,19 @@ impl Scope {
 }
 
 fn tasklet(target: &Expr, resolution: Option<Binary>, value: &Expr) -> Value {
-    let memlet = |name: &str, indices: &[Expr]| {
-        json!({ "data": name, "subset": subset(indices.iter().map(|index| [show(index), show(index), "1".into()])) })
-    };
+    let memlet = |name: &str, indices: &[Expr]| json!({ "data": name, "subset": subset(indices.iter().map(|index| [show(index), show(index), "1".into()])) });
     let ExprKind::Subscript(written, indices) = &target.kind else { panic!("a tasklet writes an element") };
     let mut output = memlet(&show(written), indices);
     output["wcr"] = json!(resolution.map(|operator| format!("lambda a, b: a {} b", spelled(operator))));
-    let (mut nodes, mut edges) = (vec![Value::Null, access(&show(written))], vec![edge((0, Some("out")), (1, None), output)]);
+    let (mut nodes, mut edges) =
+        (vec![Value::Null, access(&show(written))], vec![edge((0, Some("out")), (1, None), output)]);
     let text = show_with(value, &mut |name, indices| {
         let connector = format!("in{}", nodes.len());
         edges.push(edge((nodes.len(), None), (0, Some(&connector)), memlet(name, indices)));
         nodes.push(access(name));
         connector
     });
-    nodes[0] = json!({ "type": "Tasklet", "attributes": { "label": "compute", "code": code(&format!("out = {text}")) } });
+    nodes[0] =
+        json!({ "type": "Tasklet", "attributes": { "label": "compute", "code": code(&format!("out = {text}")) } });
     state(nodes, edges)
 }
