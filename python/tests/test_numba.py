@@ -90,7 +90,7 @@ def test_views_and_device_arrays_work():
     assert (managed == x).all()
 
 
-def test_arguments_of_every_kind_arrive():
+def test_arguments_of_every_kind_arrive(capsys):
     @cuda.jit(device=True)
     def norm(z):
         return math.hypot(z.real, z.imag)
@@ -102,11 +102,13 @@ def test_arguments_of_every_kind_arrive():
         records[1].weight = record.count
         record.weight = -1
         cuda.atomic.max(out, 4, 8.5)
+        print("count", record.count, flag)
 
     out, records = np.zeros(5), np.array([(4, 0), (5, 0)], np.dtype([("count", "i2"), ("weight", "f8")], align=True))
     gather[1, 1](out, np.complex64(3 + 4j), True, np.int8(-3), (np.arange(2.0), np.float32(0.5)), records, records[0])
     assert out == pytest.approx([5, 1, -3, math.sin(1) + 0.5, 8.5], rel=1e-15)
     assert records["weight"].tolist() == [-1, 4]
+    assert capsys.readouterr().out == "count 4 True\n"
 
 
 def test_a_declared_signature_is_compiled_at_once_and_enforced():

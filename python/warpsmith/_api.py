@@ -203,7 +203,11 @@ class Program(Module):
 
     def _variant(self, device: _native.Device, shapes: Sequence[InputShape]) -> tuple[_native.Loaded, _native.Program]:
         if (device, shapes) not in self._variants:
-            particulars = {"target": self._settings["target"] or device.target, "input_shapes": shapes}
+            particulars = {
+                "target": self._settings["target"] or device.target,
+                "multiprocessors": device.multiprocessors,
+                "input_shapes": shapes,
+            }
             compiled = _native.compile(self._sources, self._settings | particulars)
             assert compiled.program
             self._variants[device, shapes] = device.load(compiled.ptx), compiled.program

@@ -32,6 +32,8 @@ pub struct Settings {
     libdevice: Option<PathBuf>,
     #[pyo3(default)]
     deny_conversions: bool,
+    #[pyo3(default)]
+    multiprocessors: Option<u32>,
     /// Read the source, and write no PTX.
     #[pyo3(default)]
     only_checks: bool,
@@ -53,6 +55,7 @@ impl Settings {
             .ok_or_else(|| PyValueError::new_err(format!("`opt_level` is 0, 1, 2 or 3, not {}", self.opt_level)))?;
         let target = self.target.map(|name| name.parse()).transpose();
         options.read.target = target.map_err(|why| PyValueError::new_err(format!("`target`: {why}")))?;
+        options.multiprocessors = self.multiprocessors;
         options.product = if self.only_checks { Product::Nothing } else { Product::Ptx };
         options.read.short_pointers = self.short_pointers;
         options.read.ftz = self.ftz;

@@ -21,6 +21,8 @@ pub struct Device {
     is_gpu: bool,
     #[pyo3(get)]
     target: String,
+    #[pyo3(get)]
+    multiprocessors: u32,
 }
 
 enum Kind {
@@ -40,15 +42,17 @@ impl Device {
     /// `name` is `sim`, `gpu`, or `auto` for a GPU if there is one.
     #[new]
     fn new(py: Python<'_>, name: &str) -> PyResult<Self> {
-        let (target, kind) = match (name, py.detach(|| (name != "sim").then(Gpu::open))) {
-            (_, Some(Ok(gpu))) => (gpu.target(), Kind::Gpu(Box::new(gpu))),
+        let kind = match (name, py.detach(|| (name != "sim").then(Gpu::open))) {
+            (_, Some(Ok(gpu))) => Kind::Gpu(Box::new(gpu)),
             ("gpu", Some(Err(why))) => return Err(crate::Error::new_err(format!("no GPU to run on: {why}"))),
-            _ => {
-                let simulator = Box::<Simulator>::default();
-                (simulator.target(), Kind::Simulator(simulator))
-            }
+            _ => Kind::Simulator(Box::default()),
         };
-        Ok(Self { is_gpu: matches!(kind, Kind::Gpu(_)), target: target.to_string(), kind: Mutex::new(kind) })
+        let (is_gpu, device): (_, &dyn runtime::Device) = match &kind {
+            Kind::Simulator(simulator) => (false, &**simulator),
+            Kind::Gpu(gpu) => (true, &**gpu),
+        };
+        let (target, multiprocessors) = (device.target().to_string(), device.multiprocessors());
+        Ok(Self { is_gpu, target, multiprocessors, kind: Mutex::new(kind) })
     }
 
     fn load(&self, py: Python<'_>, ptx: &str) -> PyResult<Loaded> {
