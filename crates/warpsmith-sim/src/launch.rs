@@ -15,7 +15,8 @@ pub mod limits {
     pub const MULTIPROCESSORS: u64 = 132;
     pub const WARPS_PER_MULTIPROCESSOR: u64 = 64;
     pub const BLOCKS_PER_MULTIPROCESSOR: u64 = 32;
-    /// Of which each resident block takes 1 KiB beyond its own.
+    /// What each block has for CUDA's libraries, beyond its own shared memory.
+    pub const RESERVED_SHARED_BYTES: u32 = 1 << 10;
     pub const SHARED_BYTES_PER_MULTIPROCESSOR: u64 = 228 << 10;
     pub const THREADS_PER_BLOCK: u64 = 1024;
     pub const BLOCK: Dim3 = Dim3::new(1024, 1024, 64);
@@ -114,7 +115,8 @@ impl<'a> Launch<'a> {
 
     /// How many of the blocks an H100 holds at once, unless their registers allow fewer.
     pub(crate) fn resident_blocks(&self, kernel: &Kernel) -> u64 {
-        let shared_bytes = (kernel.static_shared_bytes + self.dynamic_shared_bytes).next_multiple_of(128) + 1024;
+        let shared_bytes = (kernel.static_shared_bytes + self.dynamic_shared_bytes).next_multiple_of(128)
+            + limits::RESERVED_SHARED_BYTES;
         let by_shared = limits::SHARED_BYTES_PER_MULTIPROCESSOR / u64::from(shared_bytes);
         let by_warps = limits::WARPS_PER_MULTIPROCESSOR / self.block.count().div_ceil(32);
         limits::MULTIPROCESSORS * by_shared.min(by_warps).min(limits::BLOCKS_PER_MULTIPROCESSOR)

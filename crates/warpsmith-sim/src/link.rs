@@ -1,9 +1,10 @@
 //! Finds the functions and the shared variables that a kernel can reach, and lays the latter out.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpsmith_ptx::syntax::{FunctionId, Module, Opcode, Operand, Space, Symbol, VariableId};
+use warpsmith_ptx::syntax::{FunctionId, Module, Opcode, Operand, Space, Special, Symbol, VariableId};
 
 use crate::Program;
+use crate::limits::RESERVED_SHARED_BYTES;
 use crate::memory::windows;
 use crate::sanitizer::{Extent, spread_shared};
 
@@ -22,6 +23,7 @@ struct Uses {
     shared: Vec<VariableId>,
     calls_indirectly: bool,
     has_matrix_descriptors: bool,
+    reads_reserved_offsets: bool,
 }
 
 impl References {
@@ -49,6 +51,12 @@ impl References {
                             {
                                 uses.shared.push(id);
                             }
+                            Operand::Special(
+                                Special::ReservedSmemOffsetBegin
+                                | Special::ReservedSmemOffset0
+                                | Special::ReservedSmemOffset1,
+                                _,
+                            ) => uses.reads_reserved_offsets = true,
                             _ => {}
                         }),
                     }
@@ -72,6 +80,8 @@ pub struct Linkage {
     pub shared_addresses: FxHashMap<VariableId, u64>,
     /// Up to where dynamic shared memory starts. Saturates.
     pub static_shared_bytes: u32,
+    /// What CUDA's libraries may use beside that. It comes first, and is there only if the code asks where it is.
+    pub reserved_shared_bytes: u32,
     /// For the sanitizer, the shared variables by address. Those of dynamic size count as one.
     pub extents: Vec<Extent>,
 }
@@ -101,11 +111,16 @@ impl Linkage {
         let (dynamic, fixed): (Vec<VariableId>, Vec<VariableId>) =
             shared.into_iter().partition(|id| variable(id).is_extern && variable(id).size.unwrap_or(0) == 0);
         let mut shared_addresses = FxHashMap::default();
-        let mut end = u64::from(windows::SHARED_START);
+        let uses = || functions.iter().map(|function| &references.uses[function.index()]);
+        let reserved_shared_bytes =
+            if uses().any(|uses| uses.reads_reserved_offsets) { RESERVED_SHARED_BYTES } else { 0 };
+        let start = u64::from(windows::SHARED_START + reserved_shared_bytes);
+        let mut end = start;
         let sizes: Vec<_> = fixed.iter().map(|id| variable(id).size).chain(dynamic.first().map(|_| None)).collect();
-        let has_descriptors = functions.iter().any(|function| references.uses[function.index()].has_matrix_descriptors);
+        let has_descriptors = uses().any(|uses| uses.has_matrix_descriptors);
         let mut gaps = if sanitizes { spread_shared(&sizes, has_descriptors) } else { Vec::new() }.into_iter();
-        let mut extents = Vec::new();
+        let mut extents =
+            Vec::from_iter((sanitizes && reserved_shared_bytes > 0).then(|| Extent::reserved(reserved_shared_bytes)));
         for id in fixed {
             let address = end.next_multiple_of(variable(&id).align.into());
             shared_addresses.insert(id, address);
@@ -117,7 +132,7 @@ impl Linkage {
             extents.extend(sanitizes.then(|| Extent::of(dynamic[0], variable(&dynamic[0]), end, true)));
             shared_addresses.extend(dynamic.into_iter().map(|id| (id, end)));
         }
-        let static_shared_bytes = u32::try_from(end - u64::from(windows::SHARED_START)).unwrap_or(u32::MAX);
-        Self { functions, shared_addresses, static_shared_bytes, extents }
+        let static_shared_bytes = u32::try_from(end - start).unwrap_or(u32::MAX);
+        Self { functions, shared_addresses, static_shared_bytes, reserved_shared_bytes, extents }
     }
 }

@@ -51,7 +51,7 @@ pub fn kernel(
         linkage,
         vectors,
         watch,
-        code: Code { watch, ..Code::default() },
+        code: Code { watch, reserved_shared_bytes: linkage.reserved_shared_bytes, ..Code::default() },
         constant_rows: FxHashMap::default(),
         function,
         routine: 0,

@@ -67,7 +67,8 @@ fn uniform(cx: &mut Context, register: Special, axis: usize) -> u64 {
         DynamicSmemSize => grid.dynamic_shared_bytes.into(),
         TotalSmemSize => grid.shared_bytes.next_multiple_of(128).into(),
         AggrSmemSize => (SHARED_START + grid.shared_bytes.next_multiple_of(128)).into(),
-        ReservedSmemOffsetEnd | ReservedSmemOffsetCap => SHARED_START.into(),
+        ReservedSmemOffsetBegin | ReservedSmemOffset0 | ReservedSmemOffset1 => SHARED_START.into(),
+        ReservedSmemOffsetEnd | ReservedSmemOffsetCap => (SHARED_START + grid.code.reserved_shared_bytes).into(),
         Clock | Clock64 | ClockHi | Globaltimer | GlobaltimerLo | GlobaltimerHi => {
             cx.cluster.clock += TICKS_PER_READING;
             cx.cluster.clock >> if matches!(register, ClockHi | GlobaltimerHi) { 32 } else { 0 }

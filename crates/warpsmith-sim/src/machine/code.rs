@@ -64,6 +64,7 @@ pub struct Code {
     pub routines: Vec<Routine>,
     pub routine_by_address: FxHashMap<u64, u32>,
     pub constants: Vec<Row>,
+    pub reserved_shared_bytes: u32,
     /// The most rows that one call passes.
     pub transfer_rows: u32,
 }

@@ -133,7 +133,8 @@ impl Context<'_> {
     /// Notes that the lanes may be waiting for another thread, so that the others get their turn sooner.
     pub fn poll(&mut self) {
         self.polled = true;
-        self.fuel = (self.fuel - 32).max(0);
+        // Under the sanitizer, each look costs far more.
+        self.fuel = (self.fuel - if self.cluster.monitor.is_some() { 256 } else { 32 }).max(0);
     }
 
     /// Waits like a `try_wait` that has not succeeded: until the cluster stalls or spins, and then gives up once.

@@ -77,7 +77,7 @@ impl<'a> Grid<'a> {
         let variables = &code.plan.shared;
         Self {
             shared_ranges: if variables.is_empty() {
-                vec![range(0, shared_bytes)]
+                vec![range(0, code.reserved_shared_bytes + shared_bytes)]
             } else {
                 variables.iter().map(variable).collect()
             },

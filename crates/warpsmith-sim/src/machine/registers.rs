@@ -92,16 +92,24 @@ pub fn lanes_where(holds: impl Fn(usize) -> bool) -> u32 {
 
 /// Splits the lanes of a mask into those with the same value, and gives each part with its value.
 #[inline(always)]
-pub fn each_group<T: Copy + Eq>(mut mask: u32, values: &Lanes<T>) -> impl Iterator<Item = (u32, T)> {
-    std::iter::from_fn(
+pub fn each_group<T: Copy + Eq>(mask: u32, values: &Lanes<T>) -> impl Iterator<Item = (u32, T)> {
+    /// `from_fn` would not be inlined, and so not be compiled for the caller's vectors.
+    struct Groups<'a, T>(u32, &'a Lanes<T>);
+
+    impl<T: Copy + Eq> Iterator for Groups<'_, T> {
+        type Item = (u32, T);
+
         #[inline(always)]
-        move || {
+        fn next(&mut self) -> Option<(u32, T)> {
+            let Self(mask, values) = *self;
             let value = values[each_lane(mask).next()?];
             let group = if mask.is_power_of_two() { mask } else { mask & lanes_where(|lane| values[lane] == value) };
-            mask &= !group;
+            self.0 &= !group;
             Some((group, value))
-        },
-    )
+        }
+    }
+
+    Groups(mask, values)
 }
 
 /// Where a value of some type lives.

@@ -21,7 +21,7 @@ pub fn interleave(offset: u32, lane: usize) -> u32 {
 
 #[inline(always)]
 pub fn deinterleave(offset: u32) -> u32 {
-    (offset / LANES as u32 & !(LOCAL_CHUNK - 1)) | (offset % LOCAL_CHUNK)
+    ((offset / LANES as u32) & !(LOCAL_CHUNK - 1)) | (offset % LOCAL_CHUNK)
 }
 
 /// An address operand.

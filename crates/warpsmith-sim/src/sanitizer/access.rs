@@ -1,23 +1,20 @@
-//! Where a thread's accesses meet the checks.
-//!
-//! `ld`, `st` and `atom` get an op of their own, which takes the whole warp at once if it stays in one variable. The
-//! other instructions reach memory piece by piece, and each piece is checked as it goes by.
+//! Where a thread's accesses meet the checks. `ld`, `st` and `atom` are checked for a whole warp at once.
 
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
 use warpsmith_ptx::syntax::{Space, Type};
 
-use super::bounds::Owner;
-use super::races::{Check, Effect, History, PAGE_BYTES, Releases, Visit};
+use super::batch::{Batch, Zone};
+use super::races::{Check, Effect, Glance, History, PAGE_BYTES, Releases, Visit};
 use super::report::Report;
 use super::site::{Fate, Semantics, SiteId};
-use super::undefined::{Element, Origin};
 use super::{Monitor, Sanitizer, lock};
 use crate::FindingKind;
 use crate::decode::Decoder;
-use crate::machine::{Context, Event, LANES, Lanes, Slot, Step, any_bits, each_group, each_lane, lanes};
-use crate::memory::windows::{self, HEAP_START, LOCAL_START, RANK_SHIFT, SHARED_START};
-use crate::memory::{Access, Address, Buffer, GlobalMemory, Pointer, deinterleave};
+use crate::machine::{Context, LANES, Slot, Step, each_group, each_lane, lanes};
+use crate::memory::windows::HEAP_START;
+use crate::memory::{Access, Address, Buffer, GlobalMemory};
 
 /// The most bytes that one lane of `ld` or `st` moves.
 pub const WIDEST_ACCESS: usize = 32;
@@ -43,186 +40,7 @@ impl Sanitizer {
     }
 }
 
-/// What the pieces of an instruction carry.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pass {
-    Values,
-    /// The undefined bits of those values, and where the last of them came from.
-    UndefinedBits(Origin),
-}
-
-/// The host's memory from some simulated address on, and the bits that say which of it is defined.
-#[derive(Clone, Copy)]
-pub struct Cells {
-    values: *mut u8,
-    /// Null if all is.
-    pub defined: *mut u8,
-}
-
-impl Cells {
-    #[inline(always)]
-    fn plus(self, bytes: isize) -> Self {
-        let defined = if self.defined.is_null() { self.defined } else { self.defined.wrapping_offset(bytes) };
-        Self { values: self.values.wrapping_offset(bytes), defined }
-    }
-
-    #[inline(always)]
-    pub fn address(self, offset: usize) -> usize {
-        self.values.addr().wrapping_add(offset)
-    }
-
-    /// # Safety
-    /// The bytes must have been located.
-    #[inline(always)]
-    pub unsafe fn replace<const BYTES: usize>(self, offset: usize, new: [u8; BYTES]) -> [u8; BYTES] {
-        // SAFETY: the caller's promise.
-        unsafe { self.values.wrapping_add(offset).cast::<[u8; BYTES]>().replace(new) }
-    }
-
-    /// # Safety
-    /// The bytes must have been located.
-    #[inline(always)]
-    pub unsafe fn is_defined<const BYTES: usize>(self, offset: usize) -> bool {
-        // SAFETY: the caller's promise, and a shadow is as large as its memory.
-        self.defined.is_null()
-            || unsafe { self.defined.wrapping_add(offset).cast::<[u8; BYTES]>().read() } == [0xff; BYTES]
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Zone {
-    /// The buffer, or the heap, that starts at this address.
-    Global(u64),
-    /// That of the block with this rank.
-    Shared(usize),
-    Local,
-    /// Constants and a kernel's parameters.
-    Fixed,
-}
-
-/// Located accesses to one variable or buffer, by some lanes of a warp.
-pub struct Batch {
-    pub zone: Zone,
-    pub owner: Owner,
-    /// Where the owner starts in the zone.
-    owner_offset: u64,
-    /// A multiple of a page in the zone, which `cells` and `offsets` count from.
-    base: u64,
-    pub cells: Cells,
-    pub lanes: u32,
-    /// Every lane has a valid one.
-    pub offsets: Lanes<u32>,
-    pub size: u32,
-    pub is_uniform: bool,
-}
-
 impl Context<'_> {
-    /// The batch of a lane whose resolved pointer has been located at `host`, and the addresses that bound its variable.
-    #[inline(always)]
-    fn batch_at(
-        &self,
-        monitor: &mut Monitor,
-        place: Pointer,
-        host: *mut u8,
-        size: u32,
-        lane: usize,
-    ) -> (Batch, u32, u32) {
-        let extent = self.variable_near(place, lane);
-        let (start, end) = extent.map_or((0, u32::MAX), |extent| (extent.start, extent.end()));
-        let mut owner = extent.map_or(Owner::Parameters, |extent| extent.owner);
-        let (zone, offset, owner_offset, defined) = match place.space {
-            Space::Shared | Space::SharedCluster => {
-                let rank = windows::rank(place.address, self.rank);
-                let in_block = |address: u64| (address % (1 << RANK_SHIFT)).saturating_sub(SHARED_START.into());
-                (Zone::Shared(rank), in_block(place.address), in_block(start.into()), monitor.shared[rank].0.bits())
-            }
-            Space::Local => {
-                let (memory, capacity) = self.threads.local_memory();
-                let defined = monitor.warps[self.warp_index()].local.grown(capacity as usize * LANES).bits();
-                (Zone::Local, (host.addr() - memory.addr()) as u64, 0, defined)
-            }
-            _ => match self.grid.memory.shadow(place.address).filter(|_| place.space == Space::Global) {
-                Some((region, shadow)) => {
-                    owner = Owner::Buffer(region.start);
-                    let defined = shadow.defined.as_ref().map_or(std::ptr::null_mut(), |bits| bits.at(0).host);
-                    (Zone::Global(region.start), place.address - region.start, 0, defined)
-                }
-                None => (Zone::Fixed, 0, 0, std::ptr::null_mut()),
-            },
-        };
-        // Offsets from the zone's start suit all but the largest buffers.
-        let base = offset >> 31 << 31;
-        let cells = Cells { values: host.wrapping_sub(offset as usize), defined }.plus(base as isize);
-        let offsets = [(offset - base) as u32; LANES];
-        (
-            Batch { zone, owner, owner_offset, base, cells, lanes: 1 << lane, offsets, size, is_uniform: true },
-            start,
-            end,
-        )
-    }
-
-    pub(super) fn batch_of_one(
-        &mut self,
-        monitor: &mut Monitor,
-        pointer: Pointer,
-        size: u32,
-        align: u32,
-        access: Access,
-        lane: usize,
-    ) -> Result<Batch, Event> {
-        let host = self.locate_range(pointer, size.into(), align, access, lane)?;
-        Ok(self.batch_at(monitor, pointer.resolved(), host, size, lane).0)
-    }
-
-    /// Declines unless all the active lanes are valid, and within one variable or buffer.
-    #[inline(always)]
-    fn batch_of_warp(&self, monitor: &mut Monitor, address: Address, size: u32, access: Access) -> Option<Batch> {
-        let (scatter, first) = (self.locate_warp(address, size, size, access)?, self.first_lane());
-        let place = self.pointer(address, first).resolved();
-        let host = scatter.host.wrapping_add(scatter.offsets[first] as usize);
-        let (mut batch, start, end) = self.batch_at(monitor, place, host, size, first);
-        // A block from `malloc` does not start its zone.
-        let skew = batch.offsets[first].wrapping_sub(scatter.offsets[first]);
-        batch.offsets = lanes(|lane| scatter.offsets[lane].wrapping_add(skew));
-        (batch.lanes, batch.is_uniform) = (self.active, scatter.is_uniform);
-        let last = (end - start).checked_sub(size)?;
-        let is_outside = match batch.zone {
-            Zone::Shared(_) => {
-                any_bits(|lane| u32::from(batch.offsets[lane].wrapping_sub(batch.owner_offset as u32) > last)) != 0
-            }
-            Zone::Local => {
-                let is_outside =
-                    |lane: usize| (deinterleave(batch.offsets[lane]) + LOCAL_START).wrapping_sub(start) > last;
-                any_bits(|lane| is_outside(lane).into()) != 0 || !self.stacks_agree(place.address as u32)
-            }
-            Zone::Global(_) | Zone::Fixed => false,
-        };
-        (!is_outside).then_some(batch)
-    }
-
-    /// Calls `act` with batches that hold every active lane.
-    #[inline(always)]
-    fn each_batch(
-        &mut self,
-        monitor: &mut Monitor,
-        address: Address,
-        size: u32,
-        access: Access,
-        mut act: impl FnMut(&mut Self, &mut Monitor, &Batch),
-    ) -> Step {
-        let (mut whole, mut rest) = (self.batch_of_warp(monitor, address, size, access), self.active);
-        while rest != 0 {
-            let lane = rest.trailing_zeros() as usize;
-            let batch = match whole.take() {
-                Some(batch) => batch,
-                None => self.batch_of_one(monitor, self.pointer(address, lane), size, size, access, lane)?,
-            };
-            act(self, monitor, &batch);
-            rest &= !batch.lanes;
-        }
-        Ok(())
-    }
-
     #[inline(always)]
     pub(super) fn check_races(&self, monitor: &mut Monitor, batch: &Batch, site: SiteId, effect: Effect) {
         let sanitizer = self.sanitizer();
@@ -238,26 +56,36 @@ impl Context<'_> {
         if monitor.order.is_out_of_time() {
             return;
         }
-        let mut lanes = batch.lanes;
+        let (warp, semantics) = (self.party(self.threads.alive), self.grid.code.plan.site(site).semantics);
+        let mut active = batch.lanes;
         // Two readers of one place are as many as a cell keeps.
-        if batch.is_uniform && matches!(effect, Effect::Read) && !self.grid.code.plan.site(site).semantics.observes {
-            lanes &= 1 << lanes.trailing_zeros() | 1 << lanes.ilog2();
+        if batch.is_uniform && matches!(effect, Effect::Read) && !semantics.observes {
+            active &= 1 << active.trailing_zeros() | 1 << active.ilog2();
         }
-        let pages = crate::machine::lanes(|lane| batch.offsets[lane] / PAGE_BYTES);
-        for (lanes, page) in each_group(lanes, &pages) {
+        let pages = lanes(|lane| batch.offsets[lane] / PAGE_BYTES);
+        for (lanes, page) in each_group(active, &pages) {
             let mut check = Check {
+                glance: Glance::new(&monitor.order, warp, site, semantics.queue.is_some()),
+                is_private: global.is_none() && monitor.shared.len() == 1,
                 plan: &self.grid.code.plan,
                 order: &mut monitor.order,
                 witnesses: &mut monitor.witnesses,
                 reported: &mut monitor.reporter.races,
                 owner: batch.owner,
-                blocks_per_cluster: self.grid.cluster.count(),
-                warp: self.party(self.threads.alive),
+                warp,
                 site,
+                semantics,
+                settled: (0, 0),
                 races: Vec::new(),
             };
             let cells = batch.cells.plus((page * PAGE_BYTES) as isize);
-            let visit = Visit { lanes, offsets: &batch.offsets, size: batch.size, cells };
+            let visit = Visit {
+                lanes,
+                offsets: &batch.offsets,
+                size: batch.size,
+                is_dense: batch.is_dense && lanes == batch.lanes,
+                cells,
+            };
             let index = (batch.base / u64::from(PAGE_BYTES)) as usize + page as usize;
             let mut guard;
             let page = match (global, batch.zone) {
@@ -268,7 +96,7 @@ impl Context<'_> {
                 (None, Zone::Shared(rank)) => monitor.shared[rank].1.page_mut(index),
                 (None, _) => return,
             };
-            check.visit(page, visit, effect);
+            check.visit(page, &visit, effect);
             for race in check.races {
                 let offset =
                     (index as u64 * u64::from(PAGE_BYTES) + u64::from(race.offset)).saturating_sub(batch.owner_offset);
@@ -279,92 +107,23 @@ impl Context<'_> {
         }
     }
 
-    /// Checks a piece that has been located at `host`, a page at a time. `act` gets each batch with its range of the piece.
-    fn each_page(
-        &mut self,
-        pointer: Pointer,
-        host: *mut u8,
-        size: usize,
-        access: Access,
-        lane: usize,
-        mut act: impl FnMut(&mut Self, &mut Monitor, &Batch, SiteId, std::ops::Range<usize>),
-    ) {
-        self.monitored(|cx, monitor| {
-            let (place, mut done) = (pointer.resolved(), 0);
-            while done < size {
-                let (mut batch, ..) = cx.batch_at(monitor, place.plus(done as u64), host.wrapping_add(done), 0, lane);
-                batch.size =
-                    (PAGE_BYTES - batch.offsets[lane] % PAGE_BYTES).min((size - done).min(PAGE_BYTES as usize) as u32);
-                let site = monitor.current_sites[cx.warp_index()].piece(access, matches!(batch.zone, Zone::Shared(_)));
-                act(cx, monitor, &batch, site, done..done + batch.size as usize);
-                done += batch.size as usize;
+    /// What a store of these pieces puts into memory, lane after lane.
+    #[inline(always)]
+    fn stored_bytes<'b>(&self, pieces: &[Slot], piece_bytes: usize, room: &'b mut [MaybeUninit<u8>]) -> &'b [u8] {
+        let size = pieces.len() * piece_bytes;
+        let room = &mut room[..LANES * size];
+        for (&piece, offset) in pieces.iter().zip((0..).step_by(piece_bytes)) {
+            let words = lanes(|lane| self.read::<u32>(piece).at(lane).to_le_bytes());
+            let places = room.chunks_exact_mut(size).zip(&words);
+            match piece_bytes {
+                _ if size == 4 && piece_bytes == 4 => _ = room.write_copy_of_slice(words.as_flattened()),
+                4 => places.for_each(|(place, word)| _ = place[offset..][..4].write_copy_of_slice(word)),
+                2 => places.for_each(|(place, word)| _ = place[offset..][..2].write_copy_of_slice(&word[..2])),
+                _ => places.for_each(|(place, word)| _ = place[offset].write(word[0])),
             }
-        });
-    }
-
-    /// Checks the load of a piece from `host` into `bytes`, or replaces them with their undefined bits.
-    pub fn watch_piece_load(&mut self, pointer: Pointer, host: *mut u8, bytes: &mut [u8], lane: usize) {
-        let (size, mut carried) = (bytes.len(), None);
-        self.each_page(pointer, host, size, Access::Load, lane, |cx, monitor, batch, site, range| {
-            let origin = cx.origin_in(monitor, batch, site, lane);
-            match (monitor.pass, origin.map(|origin| (origin, cx.grid.code.plan.site(site).fate))) {
-                (Pass::UndefinedBits(_), _) => {
-                    batch.read_undefined(lane, &mut bytes[range]);
-                    monitor.pass = origin.map_or(monitor.pass, Pass::UndefinedBits);
-                    return;
-                }
-                (_, None | Some((_, Fate::Loaded))) => {}
-                (_, Some((origin, Fate::Used))) => {
-                    cx.report_use(monitor, origin, "uses the value", cx.grid.code.plan.site(site).op, lane)
-                }
-                (_, Some((origin, Fate::Copied))) => {
-                    batch.read_undefined(lane, &mut carried.get_or_insert_with(|| (vec![0; size], origin)).0[range]);
-                }
-            }
-            cx.check_races(monitor, batch, site, Effect::Read);
-        });
-        self.monitored(|_, monitor| monitor.carried = carried);
-    }
-
-    /// Checks the store of `bytes` at `host`. Returns whether they are undefined bits instead, which are not to be stored.
-    pub fn watch_piece_store(&mut self, pointer: Pointer, host: *mut u8, bytes: &[u8], lane: usize) -> bool {
-        let carried = self.monitored(|_, monitor| monitor.carried.take());
-        self.each_page(pointer, host, bytes.len(), Access::Store, lane, |cx, monitor, batch, site, range| {
-            if let Pass::UndefinedBits(origin) = monitor.pass {
-                return cx.store_undefined(
-                    monitor,
-                    batch,
-                    site,
-                    lane,
-                    Element { offset: 0, bits: &bytes[range], origin },
-                );
-            }
-            cx.check_races(monitor, batch, site, Effect::Store { bytes: &bytes[range.clone()], stride: 0 });
-            batch.define();
-            if let Some((bits, origin)) = &carried {
-                let bits = &bits[range.start.min(bits.len())..range.end.min(bits.len())];
-                cx.store_undefined(monitor, batch, site, lane, Element { offset: 0, bits, origin: *origin });
-            }
-        });
-        self.cluster.monitor.as_ref().is_some_and(|monitor| monitor.pass != Pass::Values)
-    }
-
-    /// Checks the update of an element at `host` by a copy that reduces.
-    pub fn watch_piece_update(&mut self, pointer: Pointer, host: *mut u8, size: u32, lane: usize) {
-        self.each_page(pointer, host, size as usize, Access::Atomic, lane, |cx, monitor, batch, site, _| {
-            if let Some((_, origin)) = monitor.carried.take() {
-                cx.report_use(monitor, origin, "uses the value", cx.grid.code.plan.site(site).op, lane);
-            }
-            cx.check_update(monitor, batch, site, true);
-        });
-    }
-
-    /// Runs `act` with no check of its pieces.
-    pub fn unwatched<T>(&mut self, act: impl FnOnce(&mut Self) -> T) -> T {
-        let monitor = self.cluster.monitor.take();
-        let result = act(self);
-        self.cluster.monitor = monitor;
-        result
+        }
+        // SAFETY: the pieces fill each lane's bytes.
+        unsafe { room.assume_init_ref() }
     }
 
     /// Makes a new block from `malloc` undefined, and free of earlier accesses.
@@ -379,7 +138,7 @@ impl Context<'_> {
     }
 
     /// An atomic operation uses the old value, unless it only exchanges it or some of it is defined.
-    fn check_update(&self, monitor: &mut Monitor, batch: &Batch, site: SiteId, combines: bool) {
+    pub(super) fn check_update(&self, monitor: &mut Monitor, batch: &Batch, site: SiteId, combines: bool) {
         self.check_races(monitor, batch, site, Effect::Update);
         if !batch.is_defined() {
             for lane in each_lane(batch.lanes).filter(|&lane| combines && batch.is_wholly_undefined(lane)) {
@@ -419,21 +178,6 @@ impl Context<'_> {
             }
         });
         Ok(())
-    }
-
-    /// Calls `act` on each batch of an access, in a sanitized launch.
-    #[inline(always)]
-    pub(super) fn check_access(
-        &mut self,
-        address: Address,
-        size: u32,
-        access: Access,
-        act: impl FnMut(&mut Self, &mut Monitor, &Batch),
-    ) -> Step {
-        let Some(mut monitor) = self.cluster.monitor.take() else { return Ok(()) };
-        let step = self.each_batch(&mut monitor, address, size, access, act);
-        self.cluster.monitor = Some(monitor);
-        step
     }
 }
 
@@ -513,15 +257,9 @@ impl Decoder<'_> {
                     #[inline(always)]
                     |cx, monitor, batch| {
                         if batch.zone != Zone::Local {
-                            // A later piece overwrites the unused bytes of the one before.
-                            let mut bytes = [0; LANES * WIDEST_ACCESS + 4];
-                            for lane in 0..LANES {
-                                for (index, &word) in words.iter().enumerate() {
-                                    let word = cx.read::<u32>(word).at(lane).to_le_bytes();
-                                    bytes[lane * size + index * element.min(4)..][..4].copy_from_slice(&word);
-                                }
-                            }
-                            cx.check_races(monitor, batch, site, Effect::Store { bytes: &bytes, stride: size });
+                            let mut bytes = [MaybeUninit::uninit(); LANES * WIDEST_ACCESS];
+                            let bytes = cx.stored_bytes(&words, element.min(4), &mut bytes);
+                            cx.check_races(monitor, batch, site, Effect::Store { bytes, stride: size });
                         }
                         batch.define();
                         cx.store_registers(monitor, batch, site, &sources, element);

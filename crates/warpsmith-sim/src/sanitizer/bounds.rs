@@ -34,6 +34,8 @@ pub enum Owner {
     /// The parameters of a function and of its calls.
     Parameters,
     Alloca,
+    /// The shared memory that belongs to CUDA's libraries.
+    Reserved,
     /// The buffer with this address.
     Buffer(u64),
 }
@@ -51,6 +53,10 @@ impl Extent {
     pub fn of(id: VariableId, variable: &Variable, start: u64, is_dynamic: bool) -> Self {
         let size = (!is_dynamic).then(|| variable.size.unwrap_or(0).min(u32::MAX.into()) as u32);
         Self { start: start as u32, size, align: variable.align.min(16), owner: Owner::Variable(id) }
+    }
+
+    pub fn reserved(size: u32) -> Self {
+        Self { start: SHARED_START, size: Some(size), align: 1, owner: Owner::Reserved }
     }
 
     #[inline]
@@ -104,7 +110,7 @@ impl Stacks {
 
 impl Context<'_> {
     /// In a sanitized launch, the variable that a resolved pointer is in or near.
-    #[inline]
+    #[inline(always)]
     pub fn variable_near(&self, Pointer { space, address }: Pointer, lane: usize) -> Option<Extent> {
         let plan = &self.grid.code.plan;
         match space {

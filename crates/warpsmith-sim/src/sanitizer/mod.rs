@@ -2,11 +2,13 @@
 //!
 //! A kernel is decoded a second time for it, with more ops around those that do the work. `bounds` keeps variables
 //! apart, `undefined` follows the bits that nobody wrote, and `races` holds each access against earlier ones. `access`
-//! is where a thread's accesses meet all three, and `sync` where its synchronization does.
+//! and `pieces` are where a thread's accesses meet all three, and `sync` where its synchronization does.
 
 mod access;
+mod batch;
 mod bounds;
 mod flow;
+mod pieces;
 mod races;
 mod report;
 mod site;
@@ -15,9 +17,10 @@ mod undefined;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use access::{GlobalShadow, Pass};
+pub use access::GlobalShadow;
 pub use bounds::{Extent, Stacks, local_gap, spread_shared};
 pub use flow::Flow;
+pub use pieces::Pass;
 pub use report::Findings;
 pub use site::{Queue, Scope, Semantics};
 
@@ -113,6 +116,7 @@ impl Monitor {
         self.witnesses.clear();
         for (shadow, history) in &mut self.shared {
             grid.shared_ranges.iter().for_each(|range| shadow.undefine(range.clone()));
+            shadow.define(0..grid.code.reserved_shared_bytes as usize);
             history.clear();
         }
         self.warps.iter_mut().for_each(|warp| warp.is_tainted = false);

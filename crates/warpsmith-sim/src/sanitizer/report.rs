@@ -39,9 +39,11 @@ pub type Reports = FxHashMap<(FindingKind, Owner, [Line; 2]), Report>;
 #[derive(Default)]
 pub struct Reporter {
     pub races: FxHashSet<(SiteId, SiteId, Owner)>,
-    /// The reads that found undefined bits, their indices by themselves, and the indices whose bits have been used.
+    /// The reads that found undefined bits, and the index of each.
     pub reads: Vec<(SiteId, Owner)>,
-    pub read_indices: FxHashMap<(SiteId, Owner), u32>,
+    pub read_indices: FxHashMap<(SiteId, Owner), usize>,
+    pub last_read: usize,
+    /// The reads whose bits have been used, as an origin counts them.
     pub used: FxHashSet<u32>,
 }
 
@@ -92,6 +94,7 @@ impl Grid<'_> {
                 format!("the {space} variable `{}`", variable.name)
             }
             Owner::Parameters => "the parameters of a call".to_owned(),
+            Owner::Reserved => "reserved shared memory".to_owned(),
             Owner::Alloca => "a block from `alloca`".to_owned(),
             Owner::Buffer(address) => self.memory.describe(address),
         }

@@ -89,22 +89,28 @@ fn correct_kernels_are_clean_and_each_slip_is_found() {
 fn races_are_those_that_comparing_all_pairs_finds() {
     const THREADS: u64 = 64;
     let (mut random, mut racy) = (Random(7), 0);
-    for _ in 0..300 {
+    for round in 0..400 {
         // Each access has its thread, its bytes, whether it writes, and the barriers of block and warp before it.
         let (mut body, mut accesses, mut barriers) = (String::new(), Vec::new(), [0, 0]);
+        let is_shared = round % 2 == 0;
+        body += if is_shared { "cvta.shared.u64 d4, s;" } else { "mov.u64 d4, data;" };
         for step in 1..=random.below(8) + 2 {
-            let (size, writes, first, count) =
-                (1 << random.below(4), random.below(3) == 0, random.below(2 * THREADS), random.pick(&[1, 2, 40]));
+            let (size, writes, first, count) = (
+                1 << random.below(4),
+                random.below(3) == 0,
+                random.below(8) * 16 + random.pick(&[0, 0, 5]),
+                random.pick(&[1, 2, 40, 64]),
+            );
             let (start, stride) = (random.below(3) * size, if writes { size } else { random.pick(&[0, size]) });
             let access =
                 if writes { "st.u{} [d1], d2;" } else { "ld.u{} d3, [d1];" }.replace("{}", &(8 * size).to_string());
             body += &format!(
-                "sub.u32 r3, id, {first}; setp.lt.u32 p1, r3, {count}; mad.wide.u32 d1, r3, {stride}, data;
+                "sub.u32 r3, id, {first}; setp.lt.u32 p1, r3, {count}; mad.wide.u32 d1, r3, {stride}, d4;
                 add.u64 d1, d1, {start}; mov.u64 d2, {}; @p1 {access}",
                 step * 0x0101_0101_0101_0101
             );
             for thread in first..(first + count).min(2 * THREADS) {
-                let start = start + (thread - first) * stride;
+                let start = start + (thread - first) * stride + if is_shared { (thread / THREADS) << 20 } else { 0 };
                 accesses.push((thread, start..start + size, writes, barriers));
             }
             let level = random.below(3) as usize;
@@ -122,7 +128,7 @@ fn races_are_those_that_comparing_all_pairs_finds() {
         racy += u32::from(expected);
         assert_eq!(!verdicts(&sanitized(THREADS as u32, 2, &body)).is_empty(), expected, "{body}");
     }
-    assert!((60..240).contains(&racy), "{racy} of the programs race");
+    assert!((80..320).contains(&racy), "{racy} of the programs race");
 }
 
 #[test]

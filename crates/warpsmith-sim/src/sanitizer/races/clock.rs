@@ -1,121 +1,112 @@
 //! Vector clocks over all the threads of a grid.
 //!
-//! A clock is a tree by block that shares its nodes with the clocks that it was made from. So a copy is free, and a join
-//! costs only where the two differ, even when each of a million blocks learns of all before it. Recursion follows the
-//! tree, whose depth is the logarithm of a block's index.
+//! A clock is a tree, with a node for each warp, that shares its nodes with the clocks that it was made from. So a copy is
+//! free, and a join costs only where the two differ, even when each of a million blocks learns of all before it.
+//! Recursion follows the tree, whose depth is the logarithm of a block's index.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
-use crate::machine::ALL_LANES;
+use crate::machine::{LANES, Lanes, lanes_where};
 
-const CHILDREN: u64 = 8;
-
-/// The accesses that some lanes made before a time of their cluster.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Fact {
-    /// `None` for every warp of the block.
-    pub warp: Option<u8>,
-    pub lanes: u32,
-    pub before: u32,
-}
+const CHILDREN: usize = 8;
 
 #[derive(Clone, Default)]
 pub struct Clock(Option<Arc<Node>>);
 
-/// Node `n` has the facts of block `n`, by warp and from the latest. The last digit of `n - 1` picks its way from the root.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Node {
-    facts: Vec<Fact>,
-    children: [Clock; CHILDREN as usize],
+    /// For each lane, the time of its cluster before which its accesses are covered.
+    before: Lanes<u32>,
+    children: [Clock; CHILDREN],
 }
 
-fn descend(block: u64) -> Option<(usize, u64)> {
-    block.checked_sub(1).map(|rest| ((rest % CHILDREN) as usize, rest / CHILDREN))
+/// The children that lead from the root to a warp's node, or to the node that stands for every warp of a block.
+fn path(block: u64, warp: Option<usize>) -> impl Iterator<Item = usize> {
+    let mut rest = block * (LANES as u64 + 1) + warp.map_or(0, |warp| warp as u64 + 1);
+    std::iter::from_fn(move || {
+        let index = rest.checked_sub(1)?;
+        rest = index / CHILDREN as u64;
+        Some(index as usize % CHILDREN)
+    })
 }
 
-/// Sorts the facts, and takes out what others imply.
-fn normalized(mut facts: Vec<Fact>) -> Vec<Fact> {
-    facts.sort_unstable_by_key(|fact| (fact.warp, Reverse(fact.before)));
-    facts.dedup_by(|next, kept| {
-        let is_same_time = (next.warp, next.before) == (kept.warp, kept.before);
-        kept.lanes |= if is_same_time { next.lanes } else { 0 };
-        is_same_time
-    });
-    let floor = facts.first().filter(|fact| fact.warp.is_none()).map_or(0, |fact| fact.before);
-    let (mut warp, mut covered) = (None, 0);
-    facts.retain_mut(|fact| {
-        covered = if std::mem::replace(&mut warp, fact.warp) == fact.warp { covered } else { 0 };
-        fact.lanes &= !covered;
-        covered |= fact.lanes;
-        fact.lanes != 0 && (fact.before > floor || fact.warp.is_none())
-    });
-    facts
+fn latest(a: &Lanes<u32>, b: &Lanes<u32>) -> Lanes<u32> {
+    std::array::from_fn(|lane| a[lane].max(b[lane]))
+}
+
+/// The join of two clocks. It is one of them whenever it can be, which lets later joins stop early.
+enum Joined {
+    Either,
+    Ours,
+    Theirs,
+    New(Clock),
 }
 
 impl Clock {
-    pub fn new(block: u64, facts: Vec<Fact>) -> Self {
-        let mut node = Node::default();
-        match descend(block) {
-            Some((child, rest)) => node.children[child] = Self::new(rest, facts),
-            None => node.facts = normalized(facts),
-        }
-        Self(Some(Arc::new(node)))
-    }
-
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
-    fn is(&self, other: &Self) -> bool {
-        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    fn node(&self, block: u64, warp: Option<usize>) -> Option<&Node> {
+        path(block, warp).try_fold(self, |clock, child| Some(&clock.0.as_ref()?.children[child]))?.0.as_deref()
+    }
+
+    /// Covers what each lane of a warp, or of every warp of the block, did before its time.
+    pub fn raise(&mut self, block: u64, warp: Option<usize>, before: &Lanes<u32>) {
+        let known = self.node(block, warp).map_or([0; LANES], |node| node.before);
+        let raised = latest(&known, before);
+        if raised != known {
+            let root = Arc::make_mut(self.0.get_or_insert_default());
+            let node = path(block, warp)
+                .fold(root, |node, child| Arc::make_mut(node.children[child].0.get_or_insert_default()));
+            node.before = raised;
+        }
     }
 
     /// The lanes of a warp whose accesses at `time` it covers.
-    pub fn lanes(&self, mut block: u64, warp: usize, time: u32) -> u32 {
-        let mut clock = self;
-        while let Some(node) = &clock.0 {
-            let Some((child, rest)) = descend(block) else {
-                let covers =
-                    |fact: &&Fact| time < fact.before && fact.warp.is_none_or(|known| usize::from(known) == warp);
-                return node.facts.iter().filter(covers).fold(0, |lanes, fact| lanes | fact.lanes);
-            };
-            (clock, block) = (&node.children[child], rest);
-        }
-        0
+    pub fn lanes(&self, block: u64, warp: usize, time: u32) -> u32 {
+        let nodes = [None, Some(warp)].into_iter().filter_map(|warp| self.node(block, warp));
+        nodes.fold(0, |lanes, node| lanes | lanes_where(|lane| time < node.before[lane]))
     }
 
     #[inline]
     pub fn join(&mut self, other: &Self) {
-        if !other.is_empty() && !self.is(other) {
-            *self = self.joined(other);
+        match self.joined(other) {
+            Joined::Either | Joined::Ours => {}
+            Joined::Theirs => self.clone_from(other),
+            Joined::New(clock) => *self = clock,
         }
     }
 
-    fn joined(&self, other: &Self) -> Self {
-        let (ours, theirs) = match (&self.0, &other.0) {
-            (Some(ours), Some(theirs)) if !self.is(other) => (ours, theirs),
-            (Some(_), _) => return self.clone(),
-            (None, _) => return other.clone(),
-        };
-        let facts = if theirs.facts.is_empty() {
-            ours.facts.clone()
-        } else {
-            normalized([&ours.facts[..], &theirs.facts].concat())
-        };
-        let children = std::array::from_fn(|child| ours.children[child].joined(&theirs.children[child]));
-        let node = Node { facts, children };
-        // Keeping a node that says it all lets later joins stop there.
-        let says_all =
-            |old: &&Arc<Node>| old.facts == node.facts && old.children.iter().zip(&node.children).all(|(a, b)| a.is(b));
-        Self(Some([theirs, ours].into_iter().find(says_all).cloned().unwrap_or_else(|| Arc::new(node))))
+    #[inline]
+    fn joined(&self, other: &Self) -> Joined {
+        match (&self.0, &other.0) {
+            (Some(ours), Some(theirs)) if !Arc::ptr_eq(ours, theirs) => ours.joined(theirs),
+            (Some(_), None) => Joined::Ours,
+            (None, Some(_)) => Joined::Theirs,
+            _ => Joined::Either,
+        }
     }
 }
 
-impl Fact {
-    pub fn of_block(before: u32) -> Self {
-        Self { warp: None, lanes: ALL_LANES, before }
+impl Node {
+    fn joined(&self, other: &Self) -> Joined {
+        let before = latest(&self.before, &other.before);
+        let parts: [Joined; CHILDREN] =
+            std::array::from_fn(|child| self.children[child].joined(&other.children[child]));
+        if before == other.before && parts.iter().all(|part| matches!(part, Joined::Either | Joined::Theirs)) {
+            return Joined::Theirs;
+        }
+        if before == self.before && parts.iter().all(|part| matches!(part, Joined::Either | Joined::Ours)) {
+            return Joined::Ours;
+        }
+        let mut sides = self.children.iter().zip(&other.children);
+        let children = parts.map(|part| match (part, sides.next().expect("there is one for each part")) {
+            (Joined::Either | Joined::Ours, (clock, _)) | (Joined::Theirs, (_, clock)) => clock.clone(),
+            (Joined::New(clock), _) => clock,
+        });
+        Joined::New(Clock(Some(Arc::new(Self { before, children }))))
     }
 }
 
@@ -124,32 +115,30 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_join_covers_exactly_what_its_parts_do() {
+    fn clocks_that_share_nodes_agree_with_plain_tables() {
+        const BLOCKS: [u64; 4] = [0, 1, 9, 700];
         let mut state = 1u64;
-        let mut below = |limit: u64| {
+        let mut below = |limit: usize| {
             state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            (state >> 33) % limit
+            (state >> 33) as usize % limit
         };
-        let mut clocks = vec![(Clock::default(), Vec::new()); 4];
-        for _ in 0..300 {
-            let (block, before) = ([0, 1, 9, 700][below(4) as usize], below(40) as u32);
-            let fact = match below(8) {
-                0 => Fact::of_block(before / 2),
-                _ => Fact { warp: Some(below(2) as u8), lanes: (below(1 << 8) & below(1 << 8)) as u32, before },
-            };
-            let (other, facts) = if below(3) == 0 {
-                clocks[below(4) as usize].clone()
+        let mut clocks = vec![(Clock::default(), [[[0; LANES]; 2]; BLOCKS.len()]); 4];
+        for step in 1..200 {
+            let (block, warp, (other, theirs)) =
+                (below(4), [None, Some(0), Some(1)][below(3)], clocks[below(4)].clone());
+            let (clock, table) = &mut clocks[below(4)];
+            if below(3) == 0 {
+                clock.join(&other);
+                table.as_flattened_mut().iter_mut().zip(theirs.as_flattened()).for_each(|(a, b)| *a = latest(a, b));
             } else {
-                (Clock::new(block, vec![fact]), vec![(block, fact)])
-            };
-            let (clock, known) = &mut clocks[below(4) as usize];
-            clock.join(&other);
-            known.extend(facts.into_iter().filter(|fact| !known.contains(fact)).collect::<Vec<_>>());
-            for (warp, time) in (0..2).flat_map(|warp| (0..40).map(move |time| (warp, time))) {
-                let covers =
-                    |(at, fact): &&(u64, Fact)| *at == block && time < fact.before && fact.warp.unwrap_or(warp) == warp;
-                let expected = known.iter().filter(covers).fold(0, |lanes, (_, fact)| lanes | fact.lanes);
-                assert_eq!(clock.lanes(block, warp.into(), time), expected);
+                let before = std::array::from_fn(|_| below(step) as u32);
+                clock.raise(BLOCKS[block], warp, &before);
+                warp.map_or(0..2, |warp| warp..warp + 1)
+                    .for_each(|warp| table[block][warp] = latest(&table[block][warp], &before));
+            }
+            for (clock, table) in &clocks {
+                let (block, warp, time) = (below(4), below(2), below(step) as u32);
+                assert_eq!(clock.lanes(BLOCKS[block], warp, time), lanes_where(|lane| time < table[block][warp][lane]));
             }
         }
     }

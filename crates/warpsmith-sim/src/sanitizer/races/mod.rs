@@ -4,12 +4,16 @@
 //! `order` that synchronization has made says that the thread knows of that stamp. What a thread has learnt from others
 //! is a `clock`, and `waits` say when asynchronous accesses were over.
 
+mod check;
 mod clock;
+mod glance;
 mod history;
 mod order;
 mod stamp;
 mod waits;
 
-pub use history::{Check, Effect, History, PAGE_BYTES, Visit, Witnesses};
+pub use check::{Check, Effect, Visit, Witnesses};
+pub use glance::Glance;
+pub use history::{History, PAGE_BYTES};
 pub use order::{Order, Party, Releases};
 pub use stamp::{Stamp, Stamps};

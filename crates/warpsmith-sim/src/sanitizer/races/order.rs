@@ -3,12 +3,14 @@
 //! A cluster has one time, which goes up at each synchronization. The usual ones, of a whole block or a whole warp, only
 //! raise a floor below which all is known. The others pass clocks on.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
-use super::clock::{Clock, Fact};
+use super::clock::Clock;
 use super::stamp::{Stamp, Stamps};
 use super::waits::Waits;
-use crate::machine::{ALL_LANES, Arrival, LANES, Lanes, each_lane, has_lane};
+use crate::machine::{ALL_LANES, Arrival, LANES, Lanes, each_lane, has_lane, lanes_where};
 use crate::sanitizer::site::{Queue, Scope};
 
 const SETTLED_SLOTS: usize = 64;
@@ -69,6 +71,9 @@ impl WarpOrder {
 
     /// The lanes share what they know, as those that run together may.
     fn update(&mut self, lanes: u32, change: impl FnOnce(&mut View)) {
+        if let Some((_, view)) = self.views.iter_mut().find(|(theirs, _)| *theirs == lanes) {
+            return change(view);
+        }
         let mut view = self.view(lanes);
         change(&mut view);
         self.set_view(lanes, view);
@@ -170,17 +175,25 @@ impl Order {
         (self.floors[party.rank], self.warps[self.index(party)].floor)
     }
 
+    /// The blocks of the cluster.
+    pub fn blocks(&self) -> Range<u64> {
+        self.first_block..self.first_block + self.floors.len() as u64
+    }
+
+    /// Adds what the party has done, and what it knows through the floors and through meetings of lanes.
+    fn add_own(&mut self, party: Party, clock: &mut Clock) {
+        let (now, own, block) = (self.tick(), &self.warps[self.index(party)], self.first_block + party.rank as u64);
+        let met = own.met.as_ref().map_or([0; LANES], |met| latest(met, party.lanes));
+        let before =
+            std::array::from_fn(|lane| if has_lane(party.lanes, lane) { now } else { met[lane].max(own.floor) });
+        clock.raise(block, None, &[self.floors[party.rank]; LANES]);
+        clock.raise(block, Some(party.warp), &before);
+    }
+
     /// All that the party knows and has done.
     fn snapshot(&mut self, party: Party) -> View {
-        let (now, own) = (self.tick(), &self.warps[self.index(party)]);
-        let fact = |lanes, before| Fact { warp: Some(party.warp as u8), lanes, before };
-        let mut facts =
-            vec![Fact::of_block(self.floors[party.rank]), fact(ALL_LANES, own.floor), fact(party.lanes, now)];
-        if let Some(met) = &own.met {
-            facts.extend(latest(met, party.lanes).iter().enumerate().map(|(lane, &before)| fact(1 << lane, before)));
-        }
-        let mut view = own.view(party.lanes);
-        view.known.join(&Clock::new(self.first_block + party.rank as u64, facts));
+        let mut view = self.warps[self.index(party)].view(party.lanes);
+        self.add_own(party, &mut view.known);
         view
     }
 
@@ -258,10 +271,12 @@ impl Order {
     }
 
     pub fn fence(&mut self, party: Party, scope: Scope, releases: bool) {
-        let mut view = self.snapshot(party);
+        let mut view = self.warps[self.index(party)].view(party.lanes);
         view.known.join(&std::mem::take(&mut view.observed));
-        for scope in scope.and_narrower().filter(|_| releases) {
-            view.fenced[scope as usize] = view.known.clone();
+        if releases {
+            let mut fenced = view.known.clone();
+            self.add_own(party, &mut fenced);
+            scope.and_narrower().for_each(|scope| view.fenced[scope as usize].clone_from(&fenced));
         }
         self.warp_mut(party).set_view(party.lanes, view);
     }
@@ -334,7 +349,7 @@ impl Order {
         let mut known = if unasked == 0 { known } else { 0 };
         if is_own_warp && party.lanes.is_power_of_two() {
             let met = own.met.as_ref().map(|met| &met[party.lanes.trailing_zeros() as usize]);
-            known |= party.lanes | met.map_or(0, |met| crate::machine::lanes_where(|lane| time < met[lane]));
+            known |= party.lanes | met.map_or(0, |met| lanes_where(|lane| time < met[lane]));
         }
         known
     }
@@ -353,23 +368,20 @@ impl Order {
         }
     }
 
-    /// Whether one lane of `warp`, which has all the lanes that are alive, comes after an access.
+    /// [`Self::lanes_after`] for all the living lanes of a warp, through a cache.
     #[inline]
-    pub(super) fn comes_after(&mut self, warp: Party, lane: usize, stamp: Stamp, queue: Option<Queue>) -> bool {
+    pub(super) fn settled_lanes(&mut self, warp: Party, stamp: Stamp, queue: Option<Queue>) -> u32 {
         let (key, their_lane) = self.stamps.split_lane(stamp);
         let slot = (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize % SETTLED_SLOTS;
-        let cached = self.warps[self.index(warp)].settled.get(slot);
-        if cached.is_some_and(|&(known, lanes)| known == key && lanes & their_lane != 0) {
-            return true;
+        match self.warps[self.index(warp)].settled.get(slot) {
+            Some(&(known, lanes)) if known == key && lanes & their_lane != 0 => lanes,
+            _ => {
+                let (lanes, settled) = (self.lanes_after(warp, stamp, queue), &mut self.warp_mut(warp).settled);
+                settled.resize(SETTLED_SLOTS, (0, 0));
+                settled[slot] = (key, lanes);
+                lanes
+            }
         }
-        let lanes = self.lanes_after(warp, stamp, queue);
-        if lanes & their_lane == 0 {
-            return self.lanes_after(Party { lanes: 1 << lane, ..warp }, stamp, queue) & their_lane != 0;
-        }
-        let settled = &mut self.warp_mut(warp).settled;
-        settled.resize(SETTLED_SLOTS, (0, 0));
-        settled[slot] = (key, lanes);
-        true
     }
 
     /// Whether a clock may cover any access for this warp.

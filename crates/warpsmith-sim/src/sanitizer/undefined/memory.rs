@@ -10,7 +10,7 @@ use crate::machine::{ALL_LANES, Context, LANES, Step, any_bits, each_lane};
 use crate::memory::windows::LOCAL_START;
 use crate::memory::{Access, Address, LOCAL_CHUNK, interleave};
 use crate::sanitizer::Monitor;
-use crate::sanitizer::access::{Batch, WIDEST_ACCESS, Zone};
+use crate::sanitizer::batch::{Batch, Zone};
 use crate::sanitizer::site::SiteId;
 
 /// Of shared or local memory.
@@ -44,6 +44,10 @@ impl Shadow {
         let words = range.start / 4..range.end.div_ceil(4).min(self.origins.len());
         self.origins.get_mut(words).into_iter().for_each(|origins| origins.fill(0));
         self.defined[range].fill(0);
+    }
+
+    pub fn define(&mut self, range: Range<usize>) {
+        self.defined[range].fill(0xff);
     }
 
     fn set_origin(&mut self, offset: usize, origin: Origin) {
@@ -85,25 +89,35 @@ impl Batch {
         act(unsafe { &mut *self.defined_bits(lane) })
     }
 
+    /// `T` is an integer that divides the size of the access.
     #[inline(always)]
-    fn are_all_defined<const BYTES: usize>(&self) -> bool {
-        // SAFETY: every lane has a valid offset.
-        any_bits(|lane| u32::from(!unsafe { self.cells.is_defined::<BYTES>(self.offsets[lane] as usize) })) == 0
+    fn are_all_defined<T: Copy + Into<u64>>(&self) -> bool {
+        let (bits, ones) = (self.cells.defined, u64::MAX >> (64 - 8 * size_of::<T>()));
+        // SAFETY: every lane has a valid offset, and a shadow is as large as its memory.
+        let is_undefined =
+            |offset: u32| unsafe { bits.offset(offset as i32 as isize).cast::<T>().read_unaligned().into() != ones };
+        let (mut undefined, mut part) = (0, 0);
+        while part < self.size {
+            undefined |= match (self.is_uniform, self.is_dense) {
+                (true, _) => is_undefined(self.offsets[0] + part).into(),
+                (_, true) => any_bits(|lane| {
+                    is_undefined(self.offsets[0] + part * LANES as u32 + (lane * size_of::<T>()) as u32).into()
+                }),
+                _ => any_bits(|lane| is_undefined(self.offsets[lane] + part).into()),
+            };
+            part += size_of::<T>() as u32;
+        }
+        undefined == 0
     }
 
     #[inline(always)]
     pub fn is_defined(&self) -> bool {
         match self.size {
             _ if self.cells.defined.is_null() => true,
-            _ if self.is_uniform => {
-                self.with_defined_bits(0, |bits| bits.iter().fold(0xff, |all, bits| all & bits) == 0xff)
-            }
-            1 => self.are_all_defined::<1>(),
-            2 => self.are_all_defined::<2>(),
-            4 => self.are_all_defined::<4>(),
-            8 => self.are_all_defined::<8>(),
-            16 => self.are_all_defined::<16>(),
-            _ => self.are_all_defined::<WIDEST_ACCESS>(),
+            1 => self.are_all_defined::<u8>(),
+            2 => self.are_all_defined::<u16>(),
+            4 => self.are_all_defined::<u32>(),
+            _ => self.are_all_defined::<u64>(),
         }
     }
 
@@ -122,6 +136,10 @@ impl Batch {
     pub fn define(&self) {
         match self.size {
             _ if self.cells.defined.is_null() => {}
+            // SAFETY: as in `with_defined_bits`.
+            size if self.is_dense => unsafe {
+                self.defined_bits(0).cast::<u8>().write_bytes(0xff, LANES * size as usize)
+            },
             4 => self.define_each::<4>(),
             8 => self.define_each::<8>(),
             16 => self.define_each::<16>(),

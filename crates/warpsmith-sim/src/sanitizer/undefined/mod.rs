@@ -46,11 +46,16 @@ impl Context<'_> {
 
     fn new_origin(&self, monitor: &mut Monitor, site: SiteId, owner: Owner, lane: usize) -> Origin {
         let reporter = &mut monitor.reporter;
-        let index = *reporter.read_indices.entry((site, owner)).or_insert_with(|| {
-            reporter.reads.push((site, owner));
-            reporter.reads.len() as u32
-        });
-        index.min(u32::MAX >> THREAD_BITS) << THREAD_BITS | (self.warp_index() * LANES + lane) as u32
+        let index = if reporter.reads.get(reporter.last_read) == Some(&(site, owner)) {
+            reporter.last_read
+        } else {
+            *reporter.read_indices.entry((site, owner)).or_insert_with(|| {
+                reporter.reads.push((site, owner));
+                reporter.reads.len() - 1
+            })
+        };
+        reporter.last_read = index;
+        (index as u32 + 1).min(u32::MAX >> THREAD_BITS) << THREAD_BITS | (self.warp_index() * LANES + lane) as u32
     }
 
     /// Reports the read that undefined bits came from, now that the instruction of `op` depends on them.

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use warpsmith_ptx::syntax::{Instruction, Keyword, Modifier, Opcode, Operand, Type};
 
 use super::registers::Word;
@@ -15,6 +16,8 @@ use crate::machine::{ALL_LANES, Context, Event, LANES, Lanes, Slot, Step, each_l
 use crate::sanitizer::Pass;
 use crate::sanitizer::flow::{has, targets_and_sources};
 use crate::sanitizer::site::{Fate, Queue};
+
+type Rows = SmallVec<[Lanes<u32>; 8]>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Spread {
@@ -104,48 +107,45 @@ impl Context<'_> {
 
     /// Runs ops with each source changed as `substitute` says from its value and its undefined bits. Returns what the
     /// targets got, and leaves the registers as they were.
+    #[inline(always)]
     fn try_ops(
         &mut self,
         ops: Range<usize>,
         sources: &[Word],
         targets: &[Word],
-        substitute: fn(u32, u32) -> u32,
-    ) -> Result<Vec<Lanes<u32>>, Event> {
-        let values =
-            |cx: &Self, words: &[Word]| words.iter().map(|word| cx.read(word.value).all()).collect::<Vec<Lanes<u32>>>();
-        let saved = [values(self, sources), values(self, targets)];
-        for (&word, row) in sources.iter().zip(&saved[0]) {
+        substitute: impl Fn(u32, u32) -> u32,
+    ) -> Result<Rows, Event> {
+        let mut rows = Rows::new();
+        sources.iter().chain(targets).for_each(|word| rows.push(self.read(word.value).all()));
+        for (&word, row) in sources.iter().zip(&rows) {
             self.write(word.value, |lane| substitute(row[lane], self.undefined_bits(word, lane)));
         }
-        let results = self.run_ops(ops).map(|()| values(self, targets));
-        sources
-            .iter()
-            .chain(targets)
-            .zip(saved.iter().flatten())
-            .for_each(|(word, row)| self.write_row(word.value, *row));
-        results
+        let step = self.run_ops(ops);
+        let mut results = Rows::new();
+        targets.iter().for_each(|word| results.push(self.read(word.value).all()));
+        for (word, row) in sources.iter().chain(targets).zip(&rows) {
+            self.write_row(word.value, *row);
+        }
+        step.map(|()| results)
     }
 
-    #[inline(never)]
-    fn probe(&mut self, ops: Range<usize>, sources: &[Word], targets: &[Word], keeps: bool) -> Step {
-        let clear = self.try_ops(ops.clone(), sources, targets, |value, undefined| value & !undefined)?;
-        let set = self.try_ops(ops, sources, targets, |value, undefined| value | undefined)?;
+    #[inline(always)]
+    fn probe(&mut self, ops: &Range<usize>, sources: &[Word], targets: &[Word], keeps: bool) -> Step {
+        let mut undefined = self.try_ops(ops.clone(), sources, targets, |value, undefined| value & !undefined)?;
+        let set = self.try_ops(ops.clone(), sources, targets, |value, undefined| value | undefined)?;
+        for (row, set) in undefined.iter_mut().zip(&set) {
+            *row = lanes(|lane| row[lane] ^ set[lane]);
+        }
+        for (index, &word) in sources.iter().enumerate().filter(|_| keeps && !targets.is_empty()) {
+            let row = &mut undefined[index % targets.len()];
+            *row = lanes(|lane| row[lane] | self.undefined_bits(word, lane));
+        }
         // The result of a lane may come from another.
         let origins = self.origins_of(sources);
-        let any = each_lane(self.active).map(|lane| origins[lane]).max().unwrap_or(0);
-        let origins = origins.map(|origin| if origin == 0 { any } else { origin });
-        let kept = |index: usize| {
-            let same_word: Vec<Word> =
-                sources.iter().copied().skip(index).step_by(targets.len()).filter(|_| keeps).collect();
-            self.undefined_in_any(&same_word)
-        };
-        let kept: Vec<Lanes<u32>> = (0..targets.len()).map(kept).collect();
-        for (index, &word) in targets.iter().enumerate() {
-            self.set_undefined(
-                word,
-                &lanes(|lane| clear[index][lane] ^ set[index][lane] | kept[index][lane]),
-                &origins,
-            );
+        let any = each_lane(self.active).map(|lane| origins[lane]).find(|&origin| origin != 0).unwrap_or(0);
+        let origins = lanes(|lane| if origins[lane] == 0 { any } else { origins[lane] });
+        for (&word, row) in targets.iter().zip(&undefined) {
+            self.set_undefined(word, row, &origins);
         }
         Ok(())
     }
@@ -157,7 +157,7 @@ impl Context<'_> {
             return Ok(());
         }
         if matches!(spread, Spread::Probe | Spread::ProbeAndKeep) {
-            return self.probe(ops.clone(), sources, targets, spread == Spread::ProbeAndKeep);
+            return self.probe(ops, sources, targets, spread == Spread::ProbeAndKeep);
         }
         let (bits, origins) = (self.undefined_in_any(sources), self.origins_of(sources));
         let smeared = |lane: usize, part: u32| if bits[lane] & part != 0 { part } else { 0 };

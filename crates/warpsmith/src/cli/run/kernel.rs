@@ -44,7 +44,7 @@ impl Run {
         let cost = Failure::unless_clean(&device.take_findings(), outcome.map_err(explain))?;
         let results = buffers.download(device)?;
 
-        device.watch(Watch::default()).map_err(explain)?;
+        device.watch(Watch { sanitize: self.sanitize, traffic: false }).map_err(explain)?;
         let mut times = Vec::new();
         for _ in 0..self.bench.map_or(0, NonZeroU32::get) {
             buffers.upload(device)?;

@@ -53,7 +53,7 @@ impl Run {
         let results = execution.fetch(is_wanted).map_err(explain)?;
         let statistics = launcher.statistics.take();
 
-        execution.device().watch(Watch::default()).map_err(explain)?;
+        execution.device().watch(Watch { sanitize: self.sanitize, traffic: false }).map_err(explain)?;
         let mut times = Vec::new();
         for _ in 0..self.bench.map_or(0, NonZeroU32::get) {
             times.push(execution.upload().and_then(|()| execution.run(&mut launcher)).map_err(explain)?.time);
