@@ -115,12 +115,17 @@ impl Linkage {
         let reserved_shared_bytes =
             if uses().any(|uses| uses.reads_reserved_offsets) { RESERVED_SHARED_BYTES } else { 0 };
         let start = u64::from(windows::SHARED_START + reserved_shared_bytes);
-        let mut end = start;
-        let sizes: Vec<_> = fixed.iter().map(|id| variable(id).size).chain(dynamic.first().map(|_| None)).collect();
+        let reserved = (reserved_shared_bytes > 0).then_some(Some(reserved_shared_bytes.into()));
+        let sizes: Vec<_> = reserved
+            .into_iter()
+            .chain(fixed.iter().map(|id| variable(id).size))
+            .chain(dynamic.first().map(|_| None))
+            .collect();
         let has_descriptors = uses().any(|uses| uses.has_matrix_descriptors);
         let mut gaps = if sanitizes { spread_shared(&sizes, has_descriptors) } else { Vec::new() }.into_iter();
         let mut extents =
-            Vec::from_iter((sanitizes && reserved_shared_bytes > 0).then(|| Extent::reserved(reserved_shared_bytes)));
+            Vec::from_iter(reserved.filter(|_| sanitizes).map(|_| Extent::reserved(reserved_shared_bytes)));
+        let mut end = start + reserved.and_then(|_| gaps.next()).unwrap_or(0);
         for id in fixed {
             let address = end.next_multiple_of(variable(&id).align.into());
             shared_addresses.insert(id, address);

@@ -21,6 +21,10 @@ const CHECKS: &[&str] = &[
     "judge.py run --via nvvm SHARED/corpus",
     "judge.py run --via cuda SHARED/corpus",
     "judge.py run-peers SHARED/corpus",
+    "judge.py run SHARED/corpus --sanitize",
+    "judge.py run-peers SHARED/corpus --sanitize",
+    "judge.py sdfg SHARED/sdfg --sanitize",
+    "judge.py fusion SHARED/fusion --sanitize",
     "judge.py bitcode SHARED/corpus",
     "judge.py modules SHARED/public SHARED/modules",
 ];

@@ -146,7 +146,13 @@ pub fn atomic(d: &mut Decoder, returns: bool) -> Decoded {
         || matches!(order, Some(Keyword::Acquire | Keyword::AcqRel));
     let releases = matches!(order, Some(Keyword::Release | Keyword::AcqRel));
     // CUDA's own atomic functions are relaxed, but its samples take what they return as acquired.
-    let semantics = Semantics { observes, releases, acquires: true, ..Semantics::relaxed(scope) };
+    let semantics = Semantics {
+        observes,
+        releases,
+        acquires: true,
+        takes_guesses: operation == Keyword::Cas && !d.function.is_kernel,
+        ..Semantics::relaxed(scope)
+    };
     d.count_request(address, ty.bytes() * length, Access::Atomic);
     if ty == B128 {
         require(length == 1 && returns)?;

@@ -28,7 +28,7 @@ impl Stores {
 #[derive(Default)]
 pub struct Flow {
     read: Vec<bool>,
-    /// Those that a decision may rest on, with no arithmetic on floats in between.
+    /// Those that a branch may rest on, with no arithmetic on floats in between.
     tested: Vec<bool>,
     /// Those that a compare-and-swap expects, and the addresses that it goes to.
     expected: Vec<bool>,
@@ -95,6 +95,16 @@ fn rearranged(instruction: &Instruction) -> Vec<RegisterId> {
     }
 }
 
+/// The same, or those of a comparison.
+fn compared(instruction: &Instruction) -> Vec<RegisterId> {
+    match instruction.opcode {
+        Opcode::Setp | Opcode::Set | Opcode::Testp | Opcode::Vote | Opcode::Bar | Opcode::Barrier => {
+            registers(targets_and_sources(instruction).1)
+        }
+        _ => rearranged(instruction),
+    }
+}
+
 impl Flow {
     fn holds(set: &[bool], operand: &Operand) -> bool {
         registers(std::slice::from_ref(operand)).iter().any(|register| set.get(register.index()) == Some(&true))
@@ -133,7 +143,10 @@ impl<'a> Decoder<'a> {
                     flow.swapped.extend(register_address(address));
                     expected.extend(value.register());
                 }
-                (Opcode::Setp | Opcode::Set | Opcode::Testp | Opcode::Call, _) => tested.extend(registers(sources)),
+                (Opcode::Bra | Opcode::Ret | Opcode::Exit, _) => {
+                    tested.extend(instruction.guard.map(|guard| guard.predicate))
+                }
+                (Opcode::Call | Opcode::Brx, _) => tested.extend(registers(sources)),
                 // The value goes where this analysis cannot follow.
                 (Opcode::St, [_, value @ ..])
                     if matches!(space(instruction), Space::Param | Space::Local | Space::Generic)
@@ -145,7 +158,7 @@ impl<'a> Decoder<'a> {
             }
         }
         (flow.tested, flow.expected) =
-            (definitions.reaching(tested, rearranged), definitions.reaching(expected, rearranged));
+            (definitions.reaching(tested, compared), definitions.reaching(expected, rearranged));
         self.trace_stores(function, instructions, &definitions);
         flow
     }

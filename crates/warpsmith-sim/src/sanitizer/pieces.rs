@@ -71,19 +71,13 @@ impl Context<'_> {
         let carried = self.monitored(|_, monitor| monitor.carried.take());
         self.each_page(pointer, host, bytes.len(), Access::Store, lane, |cx, monitor, batch, site, range| {
             if let Pass::UndefinedBits(origin) = monitor.pass {
-                return cx.store_undefined(
-                    monitor,
-                    batch,
-                    site,
-                    lane,
-                    Element { offset: 0, bits: &bytes[range], origin },
-                );
+                return cx.store_undefined(monitor, batch, site, lane, Element::whole(&bytes[range], origin));
             }
             cx.check_races(monitor, batch, site, Effect::Store { bytes: &bytes[range.clone()], stride: 0 });
             batch.define();
             if let Some((bits, origin)) = &carried {
                 let bits = &bits[range.start.min(bits.len())..range.end.min(bits.len())];
-                cx.store_undefined(monitor, batch, site, lane, Element { offset: 0, bits, origin: *origin });
+                cx.store_undefined(monitor, batch, site, lane, Element::whole(bits, *origin));
             }
         });
         self.cluster.monitor.as_ref().is_some_and(|monitor| monitor.pass != Pass::Values)

@@ -55,6 +55,8 @@ pub struct Semantics {
     pub releases: bool,
     /// Whether the thread gets to see what a strong access found.
     pub observes: bool,
+    /// A compare-and-swap in a function, whose callers may well guess with a weak load.
+    pub takes_guesses: bool,
     pub queue: Option<Queue>,
 }
 

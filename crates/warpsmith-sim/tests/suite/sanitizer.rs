@@ -19,6 +19,7 @@ const DECLARATIONS: &str = "
         again: ld.acquire.gpu.u32 r, [counter]; setp.lt.u32 p, r, blocks; @p bra again;
         done: bar.sync 0;
     }
+    .func (.reg .b32 old) swap(.reg .b64 at, .reg .b32 guess, .reg .b32 new) { atom.cas.b32 old, [at], guess, new; }
     .func (.param .b32 out) same(.param .b32 in) { .reg .b32 r; ld.param.b32 r, [in]; st.param.b32 [out], r; }
     .func (.reg .b32 out) leftover(.reg .b32 sets) {
         .local .b32 v; .reg .pred p; setp.ne.u32 p, sets, 0; @p st.local.u32 [v], 1; ld.local.u32 out, [v];

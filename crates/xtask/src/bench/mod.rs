@@ -70,6 +70,10 @@ enum Section {
     Jits,
     /// Instructions a second, on one core and on all
     Simulator,
+    /// A sanitized launch, beside a plain one
+    Sanitizer,
+    /// What the sanitizer reports once a kernel has lost a barrier or a bounds check
+    Mutants,
 }
 
 /// What every section needs.
@@ -108,6 +112,8 @@ impl Bench {
                 Section::Ptxas => compile::ptxas_time(context),
                 Section::Jits => run(self.build.python()?.arg("crates/xtask/src/bench/jits.py").arg(&folder)),
                 Section::Simulator => simulate::rates(context),
+                Section::Sanitizer => simulate::sanitizer(context, "cost", &folder),
+                Section::Mutants => simulate::sanitizer(context, "mutants", &folder),
             }?;
         }
         Ok(self.chart.map_or(Ok(()), |file| fs::write(file, chart::draw(&context.bars.borrow())))?)

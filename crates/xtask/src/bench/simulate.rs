@@ -1,12 +1,14 @@
-//! The simulator's rate on converged arithmetic.
+//! The simulator's rate on converged arithmetic, and what the sanitizer costs and finds.
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use super::Context;
 use super::cases::Form;
 use crate::Result;
-use crate::process::measure;
+use crate::process::{measure, run};
+use crate::tools::{self, SHARED};
 
 /// A case, and a launch of about a second. `NAME.npy` is a buffer of [`BUFFER_FLOATS`].
 const WORKLOADS: &[(&str, &str)] = &[
@@ -43,6 +45,18 @@ pub fn rates(context: &Context) -> Result {
         }
     }
     Ok(())
+}
+
+pub fn sanitizer(context: &Context, verb: &str, cases: &Path) -> Result {
+    let judges = Path::new(SHARED).join("tools");
+    if !judges.is_dir() {
+        println!("skipped: it launches cases with the tools of {SHARED}");
+        return Ok(());
+    }
+    let mut script = Command::new("python3");
+    script.args(["-B", "crates/xtask/src/bench/sanitizer.py", verb]).arg(cases);
+    script.env("PYTHONPATH", std::env::join_paths([tools::numpy()?, judges])?);
+    run(script.env("WARPSMITH", &context.products.program))
 }
 
 /// Writes floats that are spread over the range from 0 to 1.

@@ -321,9 +321,19 @@ impl<'a> Check<'a> {
         })
     }
 
+    fn is_guess_and_swap(&self, earlier: Stamp) -> bool {
+        let (ours, theirs) = (self.plan.site(self.site), self.site_of(earlier));
+        [(ours, theirs), (theirs, ours)]
+            .iter()
+            .any(|(guess, swap)| guess.access == Access::Load && swap.semantics.takes_guesses)
+    }
+
     #[inline]
     fn conflicts(&mut self, lane: usize, earlier: Stamp) -> bool {
-        !self.glance.comes_after(lane, earlier) && !self.are_morally_strong(earlier) && !self.comes_after(lane, earlier)
+        !self.glance.comes_after(lane, earlier)
+            && !self.are_morally_strong(earlier)
+            && !self.is_guess_and_swap(earlier)
+            && !self.comes_after(lane, earlier)
     }
 
     #[inline(never)]

@@ -15,31 +15,61 @@ pub struct Clock(Option<Arc<Node>>);
 
 #[derive(Clone, Default)]
 struct Node {
-    /// For each lane, the time of its cluster before which its accesses are covered.
-    before: Lanes<u32>,
+    /// For each lane, the time of its cluster before which its accesses are covered. Most nodes only lead on.
+    before: Option<Arc<Lanes<u32>>>,
     children: [Clock; CHILDREN],
 }
 
-/// The children that lead from the root to a warp's node, or to the node that stands for every warp of a block.
-fn path(block: u64, warp: Option<usize>) -> impl Iterator<Item = usize> {
-    let mut rest = block * (LANES as u64 + 1) + warp.map_or(0, |warp| warp as u64 + 1);
-    std::iter::from_fn(move || {
-        let index = rest.checked_sub(1)?;
-        rest = index / CHILDREN as u64;
-        Some(index as usize % CHILDREN)
-    })
+/// The children that lead from the root to the node that stands for every warp of a block, and on to one of its warps.
+/// The last child leads to warps, and the others to more blocks.
+fn path(mut block: u64, warp: Option<usize>) -> impl Iterator<Item = usize> {
+    const BLOCKS: u64 = CHILDREN as u64 - 1;
+    let to_block = std::iter::from_fn(move || {
+        let index = block.checked_sub(1)?;
+        block = index / BLOCKS;
+        Some((index % BLOCKS) as usize)
+    });
+    to_block.chain(warp.into_iter().flat_map(|warp| [CHILDREN - 1, warp / CHILDREN, warp % CHILDREN]))
 }
 
 fn latest(a: &Lanes<u32>, b: &Lanes<u32>) -> Lanes<u32> {
     std::array::from_fn(|lane| a[lane].max(b[lane]))
 }
 
-/// The join of two clocks. It is one of them whenever it can be, which lets later joins stop early.
-enum Joined {
+/// The join of two shared values. It is one of them whenever it can be, which lets later joins stop early.
+enum Joined<T> {
     Either,
     Ours,
     Theirs,
-    New(Clock),
+    New(Arc<T>),
+}
+
+impl<T> Joined<T> {
+    #[inline(always)]
+    fn of(ours: &Option<Arc<T>>, theirs: &Option<Arc<T>>, join: impl FnOnce(&T, &T) -> Self) -> Self {
+        match (ours, theirs) {
+            (Some(ours), Some(theirs)) if !Arc::ptr_eq(ours, theirs) => join(ours, theirs),
+            (Some(_), None) => Self::Ours,
+            (None, Some(_)) => Self::Theirs,
+            _ => Self::Either,
+        }
+    }
+
+    fn is_ours(&self) -> bool {
+        matches!(self, Self::Either | Self::Ours)
+    }
+
+    fn is_theirs(&self) -> bool {
+        matches!(self, Self::Either | Self::Theirs)
+    }
+
+    fn value(self, ours: &Option<Arc<T>>, theirs: &Option<Arc<T>>) -> Option<Arc<T>> {
+        match self {
+            Self::Either | Self::Ours => ours.clone(),
+            Self::Theirs => theirs.clone(),
+            Self::New(value) => Some(value),
+        }
+    }
 }
 
 impl Clock {
@@ -48,65 +78,68 @@ impl Clock {
         self.0.is_none()
     }
 
-    fn node(&self, block: u64, warp: Option<usize>) -> Option<&Node> {
-        path(block, warp).try_fold(self, |clock, child| Some(&clock.0.as_ref()?.children[child]))?.0.as_deref()
+    fn times(&self, block: u64, warp: Option<usize>) -> Option<&Lanes<u32>> {
+        path(block, warp)
+            .try_fold(self, |clock, child| Some(&clock.0.as_ref()?.children[child]))?
+            .0
+            .as_ref()?
+            .before
+            .as_deref()
     }
 
     /// Covers what each lane of a warp, or of every warp of the block, did before its time.
     pub fn raise(&mut self, block: u64, warp: Option<usize>, before: &Lanes<u32>) {
-        let known = self.node(block, warp).map_or([0; LANES], |node| node.before);
+        let known = self.times(block, warp).copied().unwrap_or([0; LANES]);
         let raised = latest(&known, before);
         if raised != known {
             let root = Arc::make_mut(self.0.get_or_insert_default());
             let node = path(block, warp)
                 .fold(root, |node, child| Arc::make_mut(node.children[child].0.get_or_insert_default()));
-            node.before = raised;
+            node.before = Some(Arc::new(raised));
         }
     }
 
     /// The lanes of a warp whose accesses at `time` it covers.
     pub fn lanes(&self, block: u64, warp: usize, time: u32) -> u32 {
-        let nodes = [None, Some(warp)].into_iter().filter_map(|warp| self.node(block, warp));
-        nodes.fold(0, |lanes, node| lanes | lanes_where(|lane| time < node.before[lane]))
+        let times = [None, Some(warp)].into_iter().filter_map(|warp| self.times(block, warp));
+        times.fold(0, |lanes, before| lanes | lanes_where(|lane| time < before[lane]))
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
     }
 
     #[inline]
     pub fn join(&mut self, other: &Self) {
-        match self.joined(other) {
-            Joined::Either | Joined::Ours => {}
-            Joined::Theirs => self.clone_from(other),
-            Joined::New(clock) => *self = clock,
-        }
-    }
-
-    #[inline]
-    fn joined(&self, other: &Self) -> Joined {
-        match (&self.0, &other.0) {
-            (Some(ours), Some(theirs)) if !Arc::ptr_eq(ours, theirs) => ours.joined(theirs),
-            (Some(_), None) => Joined::Ours,
-            (None, Some(_)) => Joined::Theirs,
-            _ => Joined::Either,
+        let joined = Joined::of(&self.0, &other.0, Node::joined);
+        if !joined.is_ours() {
+            self.0 = joined.value(&self.0, &other.0);
         }
     }
 }
 
 impl Node {
-    fn joined(&self, other: &Self) -> Joined {
-        let before = latest(&self.before, &other.before);
-        let parts: [Joined; CHILDREN] =
-            std::array::from_fn(|child| self.children[child].joined(&other.children[child]));
-        if before == other.before && parts.iter().all(|part| matches!(part, Joined::Either | Joined::Theirs)) {
+    fn joined(&self, other: &Self) -> Joined<Self> {
+        let before = Joined::of(&self.before, &other.before, |ours, theirs| match latest(ours, theirs) {
+            latest if latest == *theirs => Joined::Theirs,
+            latest if latest == *ours => Joined::Ours,
+            latest => Joined::New(Arc::new(latest)),
+        });
+        let mut parts = [const { Joined::Either }; CHILDREN];
+        for (child, part) in parts.iter_mut().enumerate() {
+            *part = Joined::of(&self.children[child].0, &other.children[child].0, Self::joined);
+        }
+        if before.is_theirs() && parts.iter().all(Joined::is_theirs) {
             return Joined::Theirs;
         }
-        if before == self.before && parts.iter().all(|part| matches!(part, Joined::Either | Joined::Ours)) {
+        if before.is_ours() && parts.iter().all(Joined::is_ours) {
             return Joined::Ours;
         }
-        let mut sides = self.children.iter().zip(&other.children);
-        let children = parts.map(|part| match (part, sides.next().expect("there is one for each part")) {
-            (Joined::Either | Joined::Ours, (clock, _)) | (Joined::Theirs, (_, clock)) => clock.clone(),
-            (Joined::New(clock), _) => clock,
-        });
-        Joined::New(Clock(Some(Arc::new(Self { before, children }))))
+        let mut node = Self { before: before.value(&self.before, &other.before), ..Self::default() };
+        for (child, part) in parts.into_iter().enumerate() {
+            node.children[child].0 = part.value(&self.children[child].0, &other.children[child].0);
+        }
+        Joined::New(Arc::new(node))
     }
 }
 

@@ -39,7 +39,14 @@ struct View {
 impl View {
     fn join(&mut self, other: &Self) {
         self.known.join(&other.known);
-        self.fenced.iter_mut().zip(&other.fenced).for_each(|(ours, theirs)| ours.join(theirs));
+        // Most fences are of the widest scope, and then the three are one.
+        if [&*self, other].iter().all(|view| view.fenced[1..].iter().all(|clock| clock.is(&view.fenced[0]))) {
+            let [narrowest, wider @ ..] = &mut self.fenced;
+            narrowest.join(&other.fenced[0]);
+            wider.fill(narrowest.clone());
+        } else {
+            self.fenced.iter_mut().zip(&other.fenced).for_each(|(ours, theirs)| ours.join(theirs));
+        }
         self.observed.join(&other.observed);
     }
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use warpsmith_ptx::syntax::Type;
 
-use super::Origin;
 use super::registers::Word;
+use super::{COMPUTED, Origin};
 use crate::machine::{ALL_LANES, Context, LANES, Step, any_bits, each_lane};
 use crate::memory::windows::LOCAL_START;
 use crate::memory::{Access, Address, LOCAL_CHUNK, interleave};
@@ -58,17 +58,22 @@ impl Shadow {
 
 /// The undefined bits of part of a lane's access.
 pub struct Element<'a> {
-    pub offset: usize,
-    pub bits: &'a [u8],
-    pub origin: Origin,
+    offset: usize,
+    bits: &'a [u8],
+    origin: Origin,
+    /// Whether a defined bit comes first in each unit that they are stored in.
+    follows_a_field: bool,
 }
 
-impl Element<'_> {
-    /// Padding follows a field, and is smaller than the alignment in whose units a struct is copied.
-    fn is_padded(&self) -> bool {
-        self.bits.len() <= 16
-            && self.bits.first().is_some_and(|first| first & 1 == 0)
-            && self.bits[1..].iter().all(|bits| matches!(bits, 0 | 0xff))
+impl<'a> Element<'a> {
+    /// A whole access, or whole units of a copy.
+    pub fn whole(bits: &'a [u8], origin: Origin) -> Self {
+        Self { offset: 0, bits, origin, follows_a_field: bits.iter().step_by(16).all(|first| first & 1 == 0) }
+    }
+
+    /// A struct is copied in units of its alignment, and its padding is smaller than that.
+    fn is_padding(&self) -> bool {
+        self.follows_a_field && self.origin & COMPUTED == 0
     }
 }
 
@@ -266,8 +271,13 @@ impl Context<'_> {
                 bits.iter_mut()
                     .zip(words)
                     .for_each(|(bits, word)| *bits = self.undefined_bits(*word, lane).to_le_bytes());
-                let element =
-                    Element { offset, bits: &bits.as_flattened()[..size], origin: self.origin_of(words, lane) };
+                let follows_a_field = sources[0].first().is_none_or(|&first| self.undefined_bits(first, lane) & 1 == 0);
+                let element = Element {
+                    offset,
+                    bits: &bits.as_flattened()[..size],
+                    origin: self.origin_of(words, lane),
+                    follows_a_field,
+                };
                 self.store_undefined(monitor, batch, site, lane, element);
             }
         }
@@ -287,7 +297,7 @@ impl Context<'_> {
         let undefined = || element.bits.iter().enumerate().filter(|(_, bits)| **bits != 0);
         match self.shadow_of(monitor, batch.zone) {
             Some(shadow) => undefined().for_each(|(index, _)| shadow.set_origin(start + index, element.origin)),
-            None if undefined().next().is_none() || element.is_padded() => {}
+            None if undefined().next().is_none() || element.is_padding() => {}
             None => {
                 let op = self.grid.code.plan.site(site).op;
                 return self.report_use(monitor, element.origin, "stores the value in global memory", op, lane);
@@ -317,8 +327,8 @@ impl Context<'_> {
                 batch.define();
                 let [bits, origins] = monitor.warps[warp].transfer[row];
                 for lane in each_lane(batch.lanes).filter(|&lane| bits[lane] != 0) {
-                    let element = Element { offset: 0, bits: &bits[lane].to_le_bytes(), origin: origins[lane] };
-                    cx.store_undefined(monitor, batch, site, lane, element);
+                    let element = bits[lane].to_le_bytes();
+                    cx.store_undefined(monitor, batch, site, lane, Element::whole(&element, origins[lane]));
                 }
             }
         })

@@ -23,6 +23,8 @@ const THREAD_BITS: u32 = 14;
 /// The thread that read undefined bits, and the index of that read in the reporter, from 1. It is 0 for bits that are
 /// still where nobody wrote them.
 pub type Origin = u32;
+/// Set in an origin once the bits are the result of arithmetic, and so no mere copy.
+const COMPUTED: Origin = 1 << 31;
 
 pub struct WarpBits {
     /// Whether any register may hold undefined bits.
@@ -55,13 +57,13 @@ impl Context<'_> {
             })
         };
         reporter.last_read = index;
-        (index as u32 + 1).min(u32::MAX >> THREAD_BITS) << THREAD_BITS | (self.warp_index() * LANES + lane) as u32
+        (index as u32 + 1).min(!COMPUTED >> THREAD_BITS) << THREAD_BITS | (self.warp_index() * LANES + lane) as u32
     }
 
     /// Reports the read that undefined bits came from, now that the instruction of `op` depends on them.
     #[cold]
     pub(super) fn report_use(&self, monitor: &mut Monitor, origin: Origin, action: &'static str, op: u32, lane: usize) {
-        let (index, reader) = (origin >> THREAD_BITS, origin as usize % (1 << THREAD_BITS));
+        let (index, reader) = ((origin & !COMPUTED) >> THREAD_BITS, origin as usize % (1 << THREAD_BITS));
         let Some(&(site, owner)) = monitor.reporter.reads.get((index as usize).wrapping_sub(1)) else { return };
         if monitor.reporter.used.insert(index) {
             let threads = self.grid.thread_positions.len() * LANES;

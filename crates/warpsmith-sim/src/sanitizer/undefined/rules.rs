@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use warpsmith_ptx::syntax::{Instruction, Keyword, Modifier, Opcode, Operand, Type};
 
 use super::registers::Word;
+use super::{COMPUTED, Origin};
 use crate::decode::{Decoded, Decoder};
 use crate::instructions;
 use crate::machine::{ALL_LANES, Context, Event, LANES, Lanes, Slot, Step, each_lane, lanes};
@@ -27,9 +28,19 @@ enum Spread {
     Halves,
     /// Each word of the result is that of the source.
     Copy,
+    /// A probe of an instruction that only moves, masks or selects bits.
+    Rearrange,
     Probe,
     /// Also where a source is undefined, since two such bits may cancel in a probe.
     ProbeAndKeep,
+}
+
+impl Spread {
+    /// What it adds to the origin of its result.
+    #[inline(always)]
+    fn mark(self) -> Origin {
+        if matches!(self, Self::Copy | Self::Rearrange) { 0 } else { COMPUTED }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,8 +84,9 @@ fn rule(instruction: &Instruction) -> Rule {
         Mov if instruction.operands.iter().all(is_whole) => Copy,
         // A NaN would become 0.
         Cvt if !is_float && types(instruction).any(Type::is_float) || has(instruction, Keyword::Sat) => Smear,
-        Mov | Cvt | And | Or | Not | Lop3 | Shl | Shr | Shf | Bfe | Bfi | Brev | Szext | Prmt | Selp | Movmatrix
-        | Mma | Wmma | Dp4a | Dp2a => Probe,
+        Cvt if is_float => Probe,
+        Mov | Cvt | And | Or | Lop3 | Shl | Shr | Shf | Bfe | Bfi | Szext | Prmt | Selp | Movmatrix => Rearrange,
+        Not | Brev | Mma | Wmma | Dp4a | Dp2a => Probe,
         Setp | Set => Smear,
         _ if has(instruction, Keyword::Cc) => Smear,
         _ if is_packed => Halves,
@@ -130,20 +142,22 @@ impl Context<'_> {
     }
 
     #[inline(always)]
-    fn probe(&mut self, ops: &Range<usize>, sources: &[Word], targets: &[Word], keeps: bool) -> Step {
+    fn probe(&mut self, ops: &Range<usize>, sources: &[Word], targets: &[Word], spread: Spread) -> Step {
         let mut undefined = self.try_ops(ops.clone(), sources, targets, |value, undefined| value & !undefined)?;
         let set = self.try_ops(ops.clone(), sources, targets, |value, undefined| value | undefined)?;
         for (row, set) in undefined.iter_mut().zip(&set) {
             *row = lanes(|lane| row[lane] ^ set[lane]);
         }
-        for (index, &word) in sources.iter().enumerate().filter(|_| keeps && !targets.is_empty()) {
+        for (index, &word) in
+            sources.iter().enumerate().filter(|_| spread == Spread::ProbeAndKeep && !targets.is_empty())
+        {
             let row = &mut undefined[index % targets.len()];
             *row = lanes(|lane| row[lane] | self.undefined_bits(word, lane));
         }
         // The result of a lane may come from another.
         let origins = self.origins_of(sources);
         let any = each_lane(self.active).map(|lane| origins[lane]).find(|&origin| origin != 0).unwrap_or(0);
-        let origins = lanes(|lane| if origins[lane] == 0 { any } else { origins[lane] });
+        let origins = lanes(|lane| spread.mark() | if origins[lane] == 0 { any } else { origins[lane] });
         for (&word, row) in targets.iter().zip(&undefined) {
             self.set_undefined(word, row, &origins);
         }
@@ -156,10 +170,11 @@ impl Context<'_> {
             self.define(targets);
             return Ok(());
         }
-        if matches!(spread, Spread::Probe | Spread::ProbeAndKeep) {
-            return self.probe(ops, sources, targets, spread == Spread::ProbeAndKeep);
+        if matches!(spread, Spread::Rearrange | Spread::Probe | Spread::ProbeAndKeep) {
+            return self.probe(ops, sources, targets, spread);
         }
         let (bits, origins) = (self.undefined_in_any(sources), self.origins_of(sources));
+        let origins = lanes(|lane| origins[lane] | spread.mark());
         let smeared = |lane: usize, part: u32| if bits[lane] & part != 0 { part } else { 0 };
         for (index, &word) in targets.iter().enumerate() {
             let bits = match spread {
