@@ -46,7 +46,7 @@ class Launch:
     def run(self, ptx: str, *flags: str) -> subprocess.CompletedProcess[str]:
         (self.folder / "kernel.ptx").write_text(ptx)
         command = [os.environ["WARPSMITH"], "run", str(self.folder / "kernel.ptx"), "--device=sim", "--threads=1"]
-        return subprocess.run([*command, *self.flags, *flags], capture_output=True, text=True, timeout=5)
+        return subprocess.run([*command, *self.flags, *flags], check=False, capture_output=True, text=True, timeout=2)
 
     def least_seconds(self, ptx: str, *flags: str) -> float:
         done = self.run(ptx, "--bench=7", *flags)
@@ -60,8 +60,12 @@ class Launch:
         return [file.read_bytes() for file in sorted((self.folder / "out").glob("*.npy"))]
 
 
-def bounds_checks(ptx: str) -> Iterator[tuple[re.Match[str], str]]:
-    """Each comparison of an index with a kernel's parameter that guards no loop, and one that always passes."""
+def replaced(match: re.Match[str], text: str) -> str:
+    return match.string[: match.start()] + text + match.string[match.end() :]
+
+
+def bounds_checks(launch: Launch, ptx: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Each comparison with a kernel's parameter that some thread fails, and one that always passes."""
     limits = set(re.findall(r"ld\.param\.[bus](?:32|64)\s+(%\w+)", ptx))
     for match in re.finditer(r"setp\.(lt|le|gt|ge)\.[su](?:32|64)\s+(%\w+), (%\w+), (%\w+);", ptx):
         comparison, predicate, left, right = match.groups()
@@ -69,19 +73,19 @@ def bounds_checks(ptx: str) -> Iterator[tuple[re.Match[str], str]]:
         is_loop = any(f"{branch[1]}:" in ptx[: branch.start()] for branch in branches)
         if (left in limits) != (right in limits) and not is_loop:
             passes = (comparison[0] == "l") == (right in limits)
-            yield match, f"setp.eq.u32 {predicate}, 0, {int(not passes)};"
+            if launch.run(replaced(match, f"{match[0]} @{'!' * passes}{predicate} trap;")).returncode:
+                yield match, f"setp.eq.u32 {predicate}, 0, {int(not passes)};"
 
 
-def mutants(ptx: str) -> Iterator[tuple[str, int, str]]:
+def mutants(launch: Launch, ptx: str) -> Iterator[tuple[str, int, str]]:
     """The kind of each change, its line, and the changed text."""
     changes = {
         kind: [(match, "") for match in re.finditer(r"(?:@!?%\w+\s+)?" + pattern, ptx)]
         for kind, pattern in SYNCHRONIZATION.items()
     }
-    for kind, found in (changes | {"bounds check": list(bounds_checks(ptx))}).items():
+    for kind, found in (changes | {"bounds check": list(bounds_checks(launch, ptx))}).items():
         for match, replacement in found[:: -(-len(found) // MOST_OF_A_KIND) or 1]:
-            line = ptx.count("\n", 0, match.start()) + 1
-            yield kind, line, ptx[: match.start()] + replacement + ptx[match.end() :]
+            yield kind, ptx.count("\n", 0, match.start()) + 1, replaced(match, replacement)
 
 
 def main() -> None:
@@ -98,7 +102,7 @@ def main() -> None:
                 ratios.append(sanitized / plain)
                 print(f"{case.name:36} {plain * 1e3:9.3f} ms {sanitized * 1e3:9.3f} ms {ratios[-1]:6.2f}x")
                 continue
-            for kind, line, mutant in mutants(ptx):
+            for kind, line, mutant in mutants(launch, ptx):
                 try:
                     said = launch.run(mutant, "--sanitize").stderr
                 except subprocess.TimeoutExpired:
@@ -111,7 +115,9 @@ def main() -> None:
                 if not report:
                     print(f"{case.name}/reference.ptx:{line}: no report without this {kind}, {verdict}")
     if ratios:
-        print(f"{geometric_mean(ratios):.2f}x a plain launch (geometric mean of {len(ratios)}; most {max(ratios):.2f}x)")
+        print(
+            f"{geometric_mean(ratios):.2f}x a plain launch (geometric mean of {len(ratios)}; most {max(ratios):.2f}x)"
+        )
     for (kind, verdict), count in sorted(counts.items()):
         print(f"{count:4} {kind}: {verdict}")
 
