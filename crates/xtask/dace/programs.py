@@ -273,7 +273,9 @@ def lu(a: f64[M, M]):
 def max_pool(x: f32[2 * M, 2 * K], out: f32[M, K]):
     for i in range(M):
         for j in range(K):
-            out[i, j] = max(max(x[2 * i, 2 * j], x[2 * i + 1, 2 * j]), max(x[2 * i, 2 * j + 1], x[2 * i + 1, 2 * j + 1]))
+            out[i, j] = max(
+                max(x[2 * i, 2 * j], x[2 * i + 1, 2 * j]), max(x[2 * i, 2 * j + 1], x[2 * i + 1, 2 * j + 1])
+            )
 
 
 @dace.program
@@ -376,7 +378,7 @@ def trace_shift(a: f64[N, N]):
 @dace.program
 def triangle_sums(a: f64[M, M], s: f64[1], r: f64[M]):
     for i in dace.map[0:M]:
-        for j in dace.map[0:i + 1]:
+        for j in dace.map[0 : i + 1]:
             s[0] += a[i, j]
             r[j] += a[i, j] * 2
 
@@ -392,5 +394,5 @@ def triangular_solve(lower: f64[N, N], x: f64[N], b: f64[N]):
 def trmm(alpha: f64, a: f64[M, M], b: f64[M, N]):
     for i in range(M):
         for j in range(N):
-            b[i, j] += np.dot(a[i + 1:, i], b[i + 1:, j])
+            b[i, j] += np.dot(a[i + 1 :, i], b[i + 1 :, j])
     b *= alpha

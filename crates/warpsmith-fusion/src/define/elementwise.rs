@@ -140,7 +140,7 @@ impl Definition {
         let mut node = match formula {
             Formula::Binary(op) => self.binary(op, nodes[0], nodes[1]),
             Formula::Compare(comparison) => self.compare(comparison, nodes[0], nodes[1]),
-            Formula::Math(function) => self.apply(Operator::Math(function), &nodes, math_result(function, working)),
+            Formula::Math(function) => self.apply(Operator::Math(function), &nodes, function.result_type(working)),
             Formula::Operator(operator) => self.apply(operator, &nodes, working),
             Formula::Composite(build) => build(self, &nodes),
         };
@@ -212,17 +212,6 @@ pub(super) fn common_shape(shapes: &[(Shape, Axes)]) -> Result<(Shape, Axes)> {
         }
     }
     Ok((checked_shape(&common)?, symbolic.into_iter().collect()))
-}
-
-fn math_result(function: MathFunction, operand: DType) -> DType {
-    use MathFunction::*;
-    match function {
-        IsNan | IsInf | IsFinite | SignBit => DType::Bool,
-        Ilogb => DType::I32,
-        Llrint | Llround => DType::I64,
-        Fabs => operand.part(),
-        _ => operand,
-    }
 }
 
 fn reciprocal(d: &mut Definition, x: Node) -> Node {

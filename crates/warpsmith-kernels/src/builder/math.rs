@@ -127,6 +127,16 @@ impl MathFunction {
         self.row().0
     }
 
+    /// The type of its result, for operands of this float or complex type.
+    pub fn result_type(self, operand: DType) -> DType {
+        match (self, self.row().2) {
+            (_, Lowering::LibraryTo(result)) => result,
+            (Self::IsNan | Self::IsInf | Self::IsFinite | Self::SignBit, _) => DType::Bool,
+            (Self::Fabs, _) => operand.part(),
+            _ => operand,
+        }
+    }
+
     pub fn arity(self) -> usize {
         self.row().1
     }

@@ -359,17 +359,6 @@ impl<'k, 'm> Kernel<'k, 'm> {
         }
     }
 
-    /// What leaves any value unchanged when it is combined with it.
-    pub fn identity(&self, op: BinaryOp, dtype: DType) -> Scalar {
-        match op {
-            BinaryOp::Mul => self.k.int(dtype, 1),
-            BinaryOp::And => self.k.invert(self.k.zero(dtype)),
-            BinaryOp::Min | BinaryOp::Minimum => self.k.highest(dtype),
-            BinaryOp::Max | BinaryOp::Maximum => self.k.lowest(dtype),
-            _ => self.k.zero(dtype),
-        }
-    }
-
     /// Runs a map in one thread. An element that all its iterations write stays in a register meanwhile.
     fn loops(&mut self, map: &Map, effects: &Effects) -> Result<()> {
         let k = self.k;
@@ -380,7 +369,7 @@ impl<'k, 'm> Kernel<'k, 'm> {
         let (guard, mark) = ((!held.is_empty()).then(|| k.begin_if(runs)), self.values.open());
         for &(element, op) in &held {
             let start = match op {
-                Some(op) => self.identity(op, self.host.tree.dtype(element)),
+                Some(op) => k.identity(op, self.host.tree.dtype(element)),
                 None => self.value(element),
             };
             self.held.insert(element, k.variable(start));

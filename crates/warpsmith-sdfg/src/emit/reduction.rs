@@ -98,7 +98,7 @@ impl Kernel<'_, '_> {
         plan.histograms.first().into_iter().for_each(|_| k.barrier());
         for &(element, op) in &plan.sums {
             self.held
-                .insert(element, k.named_variable("sum", k.variable(self.identity(op, self.host.tree.dtype(element)))));
+                .insert(element, k.named_variable("sum", k.variable(k.identity(op, self.host.tree.dtype(element)))));
         }
 
         let part = self.pass("part", length.dtype, part);
@@ -121,7 +121,7 @@ impl Kernel<'_, '_> {
             let share = k.get(self.held.remove(&element).expect("it is held"));
             let sum = k.block_reduce(Combiner::Each(op), &[share], plan.groups)[0];
             // An element that no iteration updated need not exist.
-            let matters = k.and(k.and(exists, k.eq(rank, 0)), k.ne(sum, self.identity(op, sum.dtype)));
+            let matters = k.and(k.and(exists, k.eq(rank, 0)), k.ne(sum, k.identity(op, sum.dtype)));
             let guard = k.begin_if(matters);
             self.scoped(|this| this.update(element, Combine::Operator(op), sum));
             k.end_if(guard);
@@ -141,7 +141,7 @@ impl Kernel<'_, '_> {
         let (capacity, span) = (BIN_BYTES / dtype.bytes(), self.host.tree.span_of(array));
         let bins =
             Bins { start: k.shared_array("bins", dtype, capacity.into()), fits: k.le(self.value(span), capacity) };
-        let identity = self.identity(op, dtype);
+        let identity = k.identity(op, dtype);
         self.bins.insert(array, bins);
         self.for_each_bin(array, |bin| k.store_at(bins.start, bin, identity));
         Ok(())
@@ -149,7 +149,7 @@ impl Kernel<'_, '_> {
 
     fn close_bins(&mut self, array: Array, op: BinaryOp) {
         let (k, bins, memory) = (self.k, self.bins[&array].start, self.memory_of(array).start);
-        let identity = self.identity(op, bins.dtype);
+        let identity = k.identity(op, bins.dtype);
         self.for_each_bin(array, |bin| {
             let sum = k.load_at(bins, bin);
             k.if_then(k.ne(sum, identity), || k.atomic(op, k.offset(memory, bin), sum));

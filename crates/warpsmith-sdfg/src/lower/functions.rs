@@ -50,16 +50,13 @@ fn binary_function(name: &str) -> Option<BinaryOp> {
 }
 
 fn math_function(name: &str) -> Option<MathFunction> {
-    MathFunction::from_name(match name {
-        "ceiling" => "ceil",
-        "gamma" => "tgamma",
-        "ROUND" => "round",
-        _ => {
-            return name
-                .strip_prefix("arc")
-                .map_or(MathFunction::from_name(name), |rest| math_function(&format!("a{rest}")));
-        }
-    })
+    match name {
+        "ceiling" => Some(MathFunction::Ceil),
+        "gamma" => Some(MathFunction::Tgamma),
+        "ROUND" => Some(MathFunction::Round),
+        // NumPy's `arcsin` is C's `asin`.
+        _ => MathFunction::from_name(&name.replacen("arc", "a", 1)),
+    }
 }
 
 impl Lowering<'_> {
@@ -196,14 +193,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn math(&mut self, function: MathFunction, values: &[Expr]) -> Expr {
-        use MathFunction::*;
         let common = values.iter().map(|&value| self.tree.dtype(value)).reduce(common_type);
-        let dtype = match function {
-            IsNan | IsInf | IsFinite | SignBit => DType::Bool,
-            Ilogb => DType::I32,
-            Llrint | Llround => DType::I64,
-            _ => common.filter(|dtype| dtype.part().is_float()).unwrap_or(DType::F64),
-        };
+        let dtype = function.result_type(common.filter(|dtype| dtype.part().is_float()).unwrap_or(DType::F64));
         self.tree.make(Op::Math(function), dtype, values.into())
     }
 

@@ -16,11 +16,6 @@ mod tidy;
 
 use crate::tree::{Stmt, Tree};
 
-/// Tells whether it changed anything.
-type Pass = fn(&mut Tree, &mut Vec<Stmt>) -> bool;
-
-/// These open the way for each other: a loop may become parallel once its temporaries are gone, and then fuse.
-const RESTRUCTURING: [Pass; 5] = [inline::run, fuse::run, scalars::localize, parallelize::run, flatten::run];
 const MOST_ROUNDS: usize = 8;
 
 /// Without `optimize` each map stays a kernel of its own, and each loop a loop.
@@ -41,7 +36,15 @@ fn restructure(tree: &mut Tree, body: &mut Vec<Stmt>) {
     }
     mirrors::run(tree, body);
     for _ in 0..MOST_ROUNDS {
-        if RESTRUCTURING.map(|pass| pass(tree, body)) == [false; RESTRUCTURING.len()] {
+        // These open the way for each other: a loop may become parallel once its temporaries are gone, and then fuse.
+        let changes = [
+            inline::run(tree, body),
+            fuse::run(tree, body),
+            scalars::localize(tree, body),
+            parallelize::run(tree, body),
+            flatten::run(tree, body),
+        ];
+        if !changes.contains(&true) {
             break;
         }
         simplify(tree, body);

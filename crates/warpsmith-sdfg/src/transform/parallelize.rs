@@ -5,7 +5,7 @@ use super::flatten;
 use super::inline::Producer;
 use crate::tree::{Array, Axis, FirstUse, Map, Mentions, Resource, Schedule, Stmt, Tree};
 
-pub fn run(tree: &mut Tree, body: &mut Vec<Stmt>) -> bool {
+pub fn run(tree: &mut Tree, body: &mut [Stmt]) -> bool {
     let everywhere = tree.mentions_in(body);
     in_list(tree, body, &everywhere, false)
 }

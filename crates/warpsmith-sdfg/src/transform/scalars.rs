@@ -48,7 +48,7 @@ fn exclude_shared(
 }
 
 /// Promotes each transient that only one map uses, if each iteration writes one element of it and then reads that.
-pub fn localize(tree: &mut Tree, body: &mut Vec<Stmt>) -> bool {
+pub fn localize(tree: &mut Tree, body: &mut [Stmt]) -> bool {
     let (everywhere, mut changed) = (tree.mentions_in(body), false);
     walk_mut(body, &mut |stmt| {
         let Stmt::Map(map) = stmt else { return };
