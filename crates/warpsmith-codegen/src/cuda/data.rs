@@ -40,14 +40,6 @@ pub fn padded_size(shape: Shape) -> u64 {
 
 fn definition(unit: &Unit<'_>, id: GlobalId) -> Result<String> {
     let (global, symbol) = (&unit.symbols.globals[id], Symbol::Global(id));
-    if global.handle.is_some() {
-        return Err(Diagnostic::error(format!(
-            "`{}` is a texture or surface reference, which CUDA C++ no longer has",
-            global.name
-        ))
-        .at(global.span)
-        .help("use a texture object, or `--emit ptx`"));
-    }
     let (name, is_exported) = (unit.names.of(symbol), is_exported(unit.symbols, symbol));
     let linkage = match global.initializer {
         Initializer::External => "extern ",

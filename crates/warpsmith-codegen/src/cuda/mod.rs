@@ -55,16 +55,7 @@ impl Unit<'_> {
 
 pub fn write(legalized: Legalized, program: Option<&Program>, warnings: &mut Vec<Diagnostic>) -> Result<String> {
     let Legalized { mut module, live, machine } = legalized;
-    if let Some((_, span)) = module.symbols.module_asm.first() {
-        return Err(Diagnostic::error("CUDA C++ cannot hold assembly outside a function")
-            .at(*span)
-            .help("use `--emit ptx`"));
-    }
-    if module.symbols.texture_mode == Some(TextureMode::Independent) {
-        let first = module.defined_functions().next().map(|(id, _)| module.symbols.functions[id].span);
-        let error = Diagnostic::error("CUDA C++ cannot fetch from a texture with a sampler of its own");
-        return Err(error.at(first.unwrap_or_default()).help("use a texture object, or `--emit ptx`"));
-    }
+    refuse_what_only_ptx_has(&module, &live)?;
     module.bodies.values_mut().flatten().for_each(prepare::run);
     let (symbols, mut namer) = (&module.symbols, Namer::new());
     let mut unit = Unit {
@@ -117,6 +108,26 @@ pub fn write(legalized: Legalized, program: Option<&Program>, warnings: &mut Vec
         host::write(program, kernels.collect(), &mut unit.namer, &mut code)?;
     }
     Ok(preamble(machine, &code) + &code)
+}
+
+fn refuse_what_only_ptx_has(module: &Module, live: &LiveSymbols) -> Result<()> {
+    const USE_OBJECTS: &str = "use a texture or surface object, or `--emit ptx`";
+    let symbols = &module.symbols;
+    if let Some((_, span)) = symbols.module_asm.first() {
+        return Err(Diagnostic::error("CUDA C++ cannot hold assembly outside a function")
+            .at(*span)
+            .help("use `--emit ptx`"));
+    }
+    if let Some(global) = live.globals.iter().map(|id| &symbols.globals[id]).find(|global| global.handle.is_some()) {
+        let message = format!("`{}` is a texture or surface reference, which CUDA C++ no longer has", global.name);
+        return Err(Diagnostic::error(message).at(global.span).help(USE_OBJECTS));
+    }
+    if symbols.texture_mode == Some(TextureMode::Independent) {
+        let first = module.defined_functions().next().map(|(id, _)| symbols.functions[id].span);
+        let error = Diagnostic::error("CUDA C++ cannot fetch from a texture with a sampler of its own");
+        return Err(error.at(first.unwrap_or_default()).help(USE_OBJECTS));
+    }
+    Ok(())
 }
 
 fn preamble(machine: Machine, code: &str) -> String {

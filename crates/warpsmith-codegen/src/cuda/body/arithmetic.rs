@@ -268,11 +268,7 @@ impl Writer<'_, '_> {
         }
         if self.leaves_object(sum) {
             let bytes = self.integer(offset, true).cast(CType::I64);
-            return self
-                .value(pointer)
-                .cast(CType::U64)
-                .binary("+", bytes.converted(CType::I64), CType::U64)
-                .cast(CType::Pointer);
+            return self.value(pointer).cast(CType::U64).wrapping("+", bytes, 64).cast(CType::Pointer);
         }
         let is_positive =
             func.matches::<1>(offset, Op::ZExt).is_some() || func.matches::<2>(offset, Op::UMulWide).is_some();
