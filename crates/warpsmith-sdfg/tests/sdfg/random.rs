@@ -80,7 +80,7 @@ impl Generator {
             0 => self.random.u32(..5).to_string(),
             1 if !scope.counters.is_empty() => self.pick(&scope.counters).0,
             2 if !scope.symbols.is_empty() => self.pick(&scope.symbols),
-            ..7 => {
+            1..7 => {
                 let array = self.array(scope);
                 self.element(scope, &array, false)
             }
