@@ -7,8 +7,8 @@
 use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
-use warpsmith_driver::{Input, Level, Libdevice, Options, compile_llvm};
-use warpsmith_pysyntax::{parse_expression, parse_script, parse_statements};
+use warpsmith_driver::{Error, Input, Level, Libdevice, Options, Output, compile, compile_llvm};
+use warpsmith_pysyntax::{parse_expression, parse_statements};
 use warpsmith_runtime::{Argument, Array, Control, Device, Launch, Simulator, parse_extent};
 
 static CHECK: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("WARPSMITH_FUZZ").as_deref() {
@@ -28,8 +28,7 @@ fn llvm(bytes: &[u8]) {
     options.optimize.verify_each = true;
     for level in [Level::Minimal, Level::Full] {
         options.optimize.level = level;
-        if let Err(error) = compile_llvm(&[Input { name: "input", bytes, is_library: false }], &options) {
-            assert!(!error.report.starts_with("error: internal error"), "{error}");
+        if !is_accepted(compile_llvm(&[Input { name: "input", bytes, is_library: false }], &options)) {
             return;
         }
     }
@@ -49,12 +48,19 @@ fn ptx(bytes: &[u8]) {
     _ = device.launch(module, &launch, control).map_err(|error| error.to_string());
 }
 
+/// The text is also compiled as a fusion.
 fn python(bytes: &[u8]) {
     let text = &String::from_utf8_lossy(bytes);
     for error in [parse_expression(text).err(), parse_statements(text).err()].into_iter().flatten() {
         assert!(text.is_char_boundary(error.at), "{error:?}");
     }
-    parse_script(text);
+    let mut options = Options { libdevice: Libdevice::Absent, ..Options::default() };
+    options.optimize.verify_each = true;
+    is_accepted(compile(&[Input { name: "input.py", bytes, is_library: false }], &options));
+}
+
+fn is_accepted(outcome: Result<Output, Error>) -> bool {
+    outcome.inspect_err(|error| assert!(!error.report.starts_with("error: internal error"), "{error}")).is_ok()
 }
 
 fn arguments(bytes: &[u8]) {

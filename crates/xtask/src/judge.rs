@@ -10,17 +10,16 @@ use crate::process::{is_installed, run};
 use crate::tools::{self, Build, SHARED};
 
 /// A tool and its arguments. `PTX` is a scratch folder, and a word that ends in `*` is the files that begin so.
+/// A run with `--sanitize` checks the results too.
 const CHECKS: &[&str] = &[
     "judge.py regressions SHARED/regressions",
     "judge.py regressions --via cuda SHARED/regressions/inline-asm-* SHARED/regressions/kernel-pointer-* \
      SHARED/regressions/shared-address-*",
     "judge.py compile SHARED/corpus --ptx PTX",
     "resources.py SHARED/corpus --ptx PTX",
-    "judge.py run SHARED/corpus",
     "judge.py run --via llc SHARED/corpus",
     "judge.py run --via nvvm SHARED/corpus",
     "judge.py run --via cuda SHARED/corpus",
-    "judge.py run-peers SHARED/corpus",
     "judge.py run SHARED/corpus --sanitize",
     "judge.py run-peers SHARED/corpus --sanitize",
     "judge.py sdfg SHARED/sdfg --sanitize",

@@ -10,6 +10,7 @@ mod tools;
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
+use std::thread;
 
 use clap::Parser;
 
@@ -65,7 +66,19 @@ fn root() -> &'static Path {
 }
 
 fn test() -> Result {
-    let cuda_home = tools::cuda_home()?;
+    // The Python packages download while the Rust builds.
+    thread::scope(|scope| {
+        let installing = scope.spawn(|| tools::python().map_err(|error| error.to_string()));
+        let cuda_home = tools::cuda_home()?;
+        lint()?;
+        let cargo_test = ["test", "--workspace", "--no-fail-fast", "--", "--format=terse"];
+        run(cargo().args(cargo_test).env("CUDA_HOME", &cuda_home))?;
+        installing.join().expect("installing does not panic")?;
+        python::test(&cuda_home, &[])
+    })
+}
+
+fn lint() -> Result {
     run(Command::new(tools::ruff()?).args(["check", "--no-cache", "crates", "python"]))?;
     run(Command::new(tools::ruff()?).args(["format", "--check", "--no-cache", "crates", "python"]))?;
     run(cargo().args(["fmt", "--all", "--check"]))?;
@@ -77,7 +90,5 @@ fn test() -> Result {
         "--",
         "-D",
         "warnings",
-    ]))?;
-    run(cargo().args(["test", "--workspace", "--no-fail-fast", "--", "--format=terse"]).env("CUDA_HOME", &cuda_home))?;
-    python::test(&cuda_home, &[])
+    ]))
 }

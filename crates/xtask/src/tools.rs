@@ -93,7 +93,7 @@ const PACKAGES: [&str; 2] = ["--package=warpsmith", "--package=warpsmith-nvvm"];
 #[derive(Args)]
 pub struct Build {
     /// The Cargo profile of the build to use
-    #[arg(long, default_value = "release", value_parser = ["release", "quick"])]
+    #[arg(long, default_value = "release", value_parser = ["release", "quick", "dev"])]
     profile: String,
 }
 
@@ -110,12 +110,19 @@ impl Build {
             .args(["build", "--target-dir=target", "--profile", &self.profile])
             .args(PACKAGES)
             .arg("--package=warpsmith-python"))?;
-        crate::python::interpreter(&self.profile)
+        crate::python::interpreter(self.folder())
+    }
+
+    fn folder(&self) -> &str {
+        if self.profile == "dev" { "debug" } else { &self.profile }
     }
 
     pub fn run(&self) -> Result<Products> {
-        run(cargo().args(["build", "--target-dir=target", "--profile", &self.profile]).args(PACKAGES))?;
-        let folder = root().join("target").join(&self.profile);
+        // Asking for the whole workspace reuses what its tests built.
+        let is_dev = self.profile == "dev";
+        let packages = if is_dev { &["--workspace"][..] } else { &PACKAGES };
+        run(cargo().args(["build", "--target-dir=target", "--profile", &self.profile]).args(packages))?;
+        let folder = root().join("target").join(self.folder());
         let nvvm_library = folder.join(format!("{DLL_PREFIX}warpsmith_nvvm{DLL_SUFFIX}"));
         Ok(Products { program: folder.join("warpsmith"), nvvm_library })
     }
