@@ -247,10 +247,13 @@ fn is_real(d: &mut Definition, x: &[Node]) -> Node {
     d.compare(Eq, imaginary, 0)
 }
 
+/// Rounds up to a multiple first, without a negation that unsigned numbers would not survive.
 fn divide_upwards(d: &mut Definition, x: &[Node]) -> Node {
-    let negated = d.apply(Operator::Negate, &x[..1], d.dtype(x[0]));
-    let downwards = d.binary(FloorDiv, negated, x[1]);
-    d.apply(Operator::Negate, &[downwards], d.dtype(x[0]))
+    let rest = d.binary(FloorMod, x[0], x[1]);
+    let lack = d.binary(Sub, x[1], rest);
+    let padding = d.binary(FloorMod, lack, x[1]);
+    let multiple = d.binary(Add, x[0], padding);
+    d.binary(FloorDiv, multiple, x[1])
 }
 
 fn shift_in_zeros(d: &mut Definition, x: &[Node]) -> Node {

@@ -41,6 +41,10 @@ pub fn read(
         let place = source.start.advanced(error.valid_up_to());
         Diagnostic::error("the file is not UTF-8 text").at(place).help("save it as UTF-8")
     })?;
+    if let Some(escape) = text.find("\x1b[") {
+        let error = Diagnostic::error("the text holds a terminal's colour codes").at(source.start.advanced(escape));
+        return Err(error.help("copy it from the screen, or from a log without colours"));
+    }
     let statements = parse_script(text);
     let mut reader = Reader {
         start: source.start,

@@ -74,6 +74,7 @@ fn a_file_holds_one_fusion() {
     let one = format!("{HEAD}    fd.add_output(T0)\n");
     for (text, message) in [
         (String::new(), "holds no fusion"),
+        (format!("\x1b[32m{one}"), "colour codes"),
         (one.repeat(2), "more than one fusion"),
         (HEAD.replace("-1", "4"), "has no output"),
         (format!("{one}inputs = [load('x.pt'), 1]"), "cannot read the list of inputs: `load` cannot be called"),

@@ -28,6 +28,13 @@ fn check(inputs: &[Array], cases: &[(&str, DType, &[f64])]) {
 }
 
 #[test]
+fn a_division_upwards_takes_any_sign() {
+    let signed = [Array::list(I32, &[7.0, -7.0, 7.0, 8.0]), Array::list(I32, &[2.0, 2.0, -2.0, 4.0])];
+    check(&signed, &[("ops.ceilDiv(a, b)", I32, &[4.0, -3.0, -3.0, 2.0])]);
+    check(&[Array::list(U8, &[7.0, 0.0]), Array::list(U8, &[2.0, 3.0])], &[("ops.ceilDiv(a, b)", U8, &[4.0, 0.0])]);
+}
+
+#[test]
 fn math_functions_agree_with_the_standard_library() {
     type Function = fn(f64) -> f64;
     let functions: [(&str, Function); 24] = [
