@@ -3,7 +3,6 @@
 import os
 import sys
 import tempfile
-from pathlib import Path
 
 import dace
 
@@ -16,10 +15,6 @@ def main(path: str) -> None:
     dace.Config.set("compiler", "cuda", "backend", value="cuda")
     dace.Config.set("compiler", "cuda", "cuda_arch", value="90")
     dace.Config.set("compiler", "cuda", "path", value=os.environ["CUDA_HOME"])
-    # CMake looks for the runtime under a name that NVIDIA's wheel lacks.
-    runtime = Path(os.environ["CUDA_HOME"], "lib/libcudart.so")
-    if not runtime.exists():
-        runtime.symlink_to("libcudart.so.13")
     start = cpu_seconds()
     sdfg = dace.SDFG.from_file(path)
     if not any(data.storage == dace.StorageType.GPU_Global for data in sdfg.arrays.values()):

@@ -29,7 +29,14 @@ pub const SHARED: &str = "../shared";
 
 /// A folder that serves as `CUDA_HOME`. `.cargo/config.toml` names it too.
 pub fn cuda_home() -> Result<PathBuf> {
-    Ok(pip_install("cuda", CUDA_WHEELS)?.join("nvidia/cu13"))
+    let home = pip_install("cuda", CUDA_WHEELS)?.join("nvidia/cu13");
+    // Names that a toolkit has and the wheels lack. nvcc's linker, clang and CMake look for them.
+    for (name, target) in [("lib64", "lib"), ("lib/libcudart.so", "libcudart.so.13")] {
+        if !home.join(name).exists() {
+            std::os::unix::fs::symlink(target, home.join(name))?;
+        }
+    }
+    Ok(home)
 }
 
 /// A folder for `PYTHONPATH`.
