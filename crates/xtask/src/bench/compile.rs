@@ -149,7 +149,7 @@ fn llc_seconds(llc: impl Fn() -> Command, case: &Case, module: &Path) -> Result<
 }
 
 /// The time of one compilation without the start of the process, from a command that `flag=N` makes compile N times.
-fn repeated_seconds(flag: &str, command: impl Fn() -> Command) -> Result<f64> {
+pub fn repeated_seconds(flag: &str, command: impl Fn() -> Command) -> Result<f64> {
     let once = measure_best(2, &command)?.seconds;
     let repeats = (SECONDS_TO_MEASURE / once.max(0.001)).max(8.0).floor();
     let many = measure_best(2, || with(command(), [format!("{flag}={}", repeats + 1.0)]))?.seconds;

@@ -9,8 +9,9 @@ use std::process::Command;
 use regex_lite::Regex;
 
 use super::Context;
+use super::compile::repeated_seconds;
 use crate::Result;
-use crate::process::{measure, measure_best};
+use crate::process::measure;
 
 /// Reproducers whose `inputs` have the sizes of real networks.
 const CASES: &str = "crates/xtask/fusions";
@@ -28,7 +29,8 @@ pub fn at_full_size(context: &Context) -> Result {
             command.arg(&file).args(["--target=sm_90", "--explain"]).args(arguments);
             command
         };
-        let compiled = measure_best(9, || warpsmith("compile", &["--output".as_ref(), ptx.as_ref()]))?;
+        let compile = || warpsmith("compile", &["--output".as_ref(), ptx.as_ref()]);
+        let (compiled, seconds) = (measure(compile())?, repeated_seconds("--repeat", compile)?);
         let assembled = assemble(context, &ptx)?;
         let simulated = measure(warpsmith("run", &["--device=sim", "--stats"].map(OsStr::new)))?.text;
         let (times_read, sector_use) = traffic(&compiled.text, &simulated)?;
@@ -36,7 +38,7 @@ pub fn at_full_size(context: &Context) -> Result {
         println!(
             "| {} | {:.1} | {} | {} | {} | {times_read:.2} | {:.0}% |",
             file.file_stem().unwrap_or_default().display(),
-            compiled.seconds * 1e3,
+            seconds * 1e3,
             blocks.join(", "),
             numbers(r"Used (\d+) registers", &assembled)?.into_iter().fold(0.0, f64::max),
             numbers(r"(\d+) bytes spill stores", &assembled)?.iter().sum::<f64>(),
