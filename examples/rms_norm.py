@@ -1,8 +1,11 @@
 import torch
 from nvfuser import FusionDefinition, DataType
 
-def nvfuser_fusion_id0(fd : FusionDefinition) -> None :
-    T0 = fd.define_tensor(shape=[-1, -1], contiguity=[True, True], dtype=DataType.Half, is_cpu=False, stride_order=[1, 0])
+
+def nvfuser_fusion_id0(fd: FusionDefinition) -> None:
+    T0 = fd.define_tensor(
+        shape=[-1, -1], contiguity=[True, True], dtype=DataType.Half, is_cpu=False, stride_order=[1, 0]
+    )
     T1 = fd.define_tensor(shape=[-1], contiguity=[True], dtype=DataType.Half, is_cpu=False, stride_order=[0])
     T2 = fd.ops.mul(T0, T0)
     T3 = fd.ops.sum(T2, dims=[1], keepdim=True, dtype=DataType.Null)
@@ -16,11 +19,12 @@ def nvfuser_fusion_id0(fd : FusionDefinition) -> None :
     T11 = fd.ops.cast(T10, dtype=DataType.Half)
     fd.add_output(T11)
 
+
 with FusionDefinition() as fd:
     nvfuser_fusion_id0(fd)
 
 inputs = [
-    torch.testing.make_tensor((64, 1024), dtype=torch.float16, device='cuda:0'),
-    torch.testing.make_tensor((1024,), dtype=torch.float16, device='cuda:0'),
+    torch.testing.make_tensor((64, 1024), dtype=torch.float16, device="cuda:0"),
+    torch.testing.make_tensor((1024,), dtype=torch.float16, device="cuda:0"),
 ]
 fd.execute(inputs)

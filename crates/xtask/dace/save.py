@@ -7,6 +7,7 @@ import argparse
 import copy
 import gzip
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
@@ -55,7 +56,9 @@ def numpy_outputs(program: DaceProgram, inputs: Arrays) -> Arrays:
 
 def save(folder: Path, sdfg: dace.SDFG, inputs: Arrays, outputs: Arrays) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "program.sdfgz").write_bytes(gzip.compress(json.dumps(sdfg.to_json(), indent=1).encode(), mtime=0))
+    # Source files keep their names, and lose the folders of this machine.
+    text = re.sub(r'"/[^"]*/([^"/]+\.py)"', r'"\1"', json.dumps(sdfg.to_json(), indent=1))
+    (folder / "program.sdfgz").write_bytes(gzip.compress(text.encode(), mtime=0))
     arrays = {f"{name}.in": array for name, array in inputs.items()}
     for name, array in outputs.items():
         arrays[f"{name}.out"] = np.ascontiguousarray(array, sdfg.arrays[name].dtype.as_numpy_dtype())

@@ -79,8 +79,8 @@ fn test() -> Result {
 }
 
 fn lint() -> Result {
-    run(Command::new(tools::ruff()?).args(["check", "--no-cache", "crates", "python"]))?;
-    run(Command::new(tools::ruff()?).args(["format", "--check", "--no-cache", "crates", "python"]))?;
+    run(Command::new(tools::ruff()?).args(["check", "--no-cache"]))?;
+    run(Command::new(tools::ruff()?).args(["format", "--check", "--no-cache"]))?;
     run(cargo().args(["fmt", "--all", "--check"]))?;
     run(cargo().args([
         "clippy",
