@@ -97,6 +97,9 @@ impl Program {
         for (index, variable) in self.module.variables.iter().enumerate() {
             let (name, size) = (&variable.name, variable.size.unwrap_or(0));
             let refuse = |reason: String| LoadError::at(&self.text, variable.offset, format!("`{name}`: {reason}"));
+            if variable.is_extern && !(variable.data.is_empty() && variable.relocations.is_empty()) {
+                return Err(refuse("an `.extern` variable cannot have an initializer".to_owned()));
+            }
             self.addresses[index] = match variable.space {
                 // What is only declared has an address but no bytes. Unoptimized clang passes that of `threadIdx` around.
                 Space::Global => {

@@ -107,3 +107,10 @@ fn what_cannot_be_simulated_is_named_before_anything_runs() {
     }
     kernel(1, "st.u32 [own], 1;").after(".entry unrelated() { frobnicate; }").gives(|_| 1);
 }
+
+#[test]
+fn a_declaration_with_an_initializer_is_refused() {
+    let ptx = ".version 8.0\n.target sm_90\n.address_size 64\n.extern .global .u64 table[21] = {7};";
+    let error = warpsmith_sim::Device::default().load(ptx).err().unwrap();
+    assert!(error.message.contains("`table`: an `.extern` variable cannot have an initializer"), "{error}");
+}
