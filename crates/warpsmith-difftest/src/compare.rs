@@ -1,4 +1,4 @@
-//! Compiles a program in each way, runs the results in the simulator, and compares the memory that they leave.
+//! Compiles a program in each way, runs the results, and compares the memory that they leave.
 
 use std::fmt;
 use std::io::Write;
@@ -14,6 +14,8 @@ use crate::tree::Program;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compiler {
     Warpsmith(&'static str),
+    /// warpsmith's PTX, on a GPU and not in the simulator.
+    OnGpu(&'static str),
     /// warpsmith, on the bitcode that `opt-22 -O3` makes of the program.
     AfterOpt(&'static str),
     /// warpsmith's CUDA C++, compiled by nvcc.
@@ -46,6 +48,7 @@ impl fmt::Display for Failure {
         let message = self.message.lines().next().unwrap_or("no message");
         match self.compiler {
             Compiler::Warpsmith(level) => write!(f, "-O{level}: {message}"),
+            Compiler::OnGpu(level) => write!(f, "-O{level} on the GPU: {message}"),
             Compiler::AfterOpt(level) => write!(f, "-O{level} after opt: {message}"),
             Compiler::ThroughNvcc(level) => write!(f, "-O{level} through nvcc: {message}"),
             Compiler::Llc(level) => write!(f, "llc -O{level}: {message}"),
@@ -96,7 +99,7 @@ impl Case<'_> {
     pub(crate) fn outcome(&self, compiler: Compiler) -> Result<Memory, Failure> {
         let failure = |step| move |message| Failure { compiler, step, message };
         let ptx = match compiler {
-            Compiler::Warpsmith(level) => self.compile(level, self.text.as_bytes(), Product::Ptx),
+            Compiler::Warpsmith(level) | Compiler::OnGpu(level) => self.compile(level, self.text.as_bytes(), Product::Ptx),
             Compiler::ThroughNvcc(level) => {
                 self.compile(level, self.text.as_bytes(), Product::Cuda).and_then(|code| self.nvcc(&code))
             }
@@ -110,7 +113,8 @@ impl Case<'_> {
         if self.assembles && !matches!(compiler, Compiler::Llc(_)) {
             self.assemble(&ptx).map_err(failure(Step::Assemble))?;
         }
-        Machine::load(&ptx)
+        let load = if let Compiler::OnGpu(_) = compiler { Machine::gpu } else { Machine::simulator };
+        load(&ptx)
             .and_then(|mut machine| machine.run("test", self.program.threads))
             .map_err(failure(Step::Run))
     }

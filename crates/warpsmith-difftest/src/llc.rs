@@ -11,7 +11,7 @@ pub fn llc_outcomes(cases: &[Case<'_>]) -> Vec<Result<Memory, Failure>> {
     let compiler = Compiler::Llc("0");
     let failure = |step, message| Failure { compiler, step, message };
     let [first, _, ..] = cases else { return cases.iter().map(|case| case.outcome(compiler)).collect() };
-    let complaint = match first.llvm("llc-22", "0", &joined(cases)).and_then(|ptx| Machine::load(&ptx)) {
+    let complaint = match first.llvm("llc-22", "0", &joined(cases)).and_then(|ptx| Machine::simulator(&ptx)) {
         Ok(mut machine) => {
             let run = |(index, case): (usize, &Case<'_>)| {
                 machine.run(&format!("test__{index}"), case.program.threads).map_err(|error| failure(Step::Run, error))

@@ -1,10 +1,10 @@
-//! The memory that every program starts from, and its launch in the simulator.
+//! The memory that every program starts from, and its launch on a device.
 
 use std::error::Error;
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use warpsmith_sim::{Control, Device, Dim3, Launch, Program};
+use warpsmith_runtime::{Control, Device, Dim3, Gpu, Launch, Module, Simulator};
 
 use crate::generate::{RESULT_SHARES, SHARE_BYTES};
 
@@ -38,18 +38,23 @@ fn input(bytes: u32, random: &mut fastrand::Rng) -> Vec<u8> {
     pairs.flat_map(u64::to_le_bytes).collect()
 }
 
-/// A simulator with a module loaded.
+/// A device with a module loaded.
 pub struct Machine {
-    device: Device,
-    program: Program,
+    device: Box<dyn Device>,
+    module: Module,
 }
 
 impl Machine {
-    pub fn load(ptx: &[u8]) -> Result<Self, String> {
-        guarded(|| {
-            let mut device = Device::default();
-            Ok(Self { program: device.load(str::from_utf8(ptx)?)?, device })
-        })
+    pub fn simulator(ptx: &[u8]) -> Result<Self, String> {
+        Self::load(Box::<Simulator>::default(), ptx)
+    }
+
+    pub fn gpu(ptx: &[u8]) -> Result<Self, String> {
+        Self::load(Box::new(Gpu::open().map_err(|error| error.to_string())?), ptx)
+    }
+
+    fn load(mut device: Box<dyn Device>, ptx: &[u8]) -> Result<Self, String> {
+        guarded(|| Ok(Self { module: device.load(str::from_utf8(ptx)?)?, device }))
     }
 
     pub fn run(&mut self, kernel: &str, threads: u32) -> Result<Memory, String> {
@@ -68,7 +73,7 @@ impl Machine {
             let (instruction_budget, threads) = (Some(INSTRUCTION_BUDGET), NonZeroUsize::new(1));
             let control = Control { instruction_budget, threads, ..Control::default() };
             let launch = Launch::new(kernel, grid, block, parameters);
-            self.device.launch(&self.program, &launch, control)?;
+            self.device.launch(self.module, &launch, control)?;
             let mut memory = Memory::new();
             for (address, (_, mut bytes)) in addresses.into_iter().zip(buffers) {
                 self.device.read(address, &mut bytes)?;

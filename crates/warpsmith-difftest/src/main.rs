@@ -10,6 +10,7 @@ use clap::Parser;
 use warpsmith_difftest::{
     Case, Compiler, Failure, Memory, Program, Step, compare, generate, llc_outcomes, render, shrink,
 };
+use warpsmith_runtime::Gpu;
 
 /// How many programs go to llc in one module.
 const BATCH: usize = 24;
@@ -32,6 +33,9 @@ struct Arguments {
     /// Also write every Nth program as CUDA C++, and compile that with nvcc; 0 for none
     #[arg(long, value_name = "N", default_value_t = 0)]
     nvcc: u64,
+    /// Also run every Nth program on a GPU, from -O0 and -O3; 0 for none
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    gpu: u64,
     /// Stop after this many failures
     #[arg(long, value_name = "N", default_value_t = 10)]
     failures: u64,
@@ -77,6 +81,8 @@ struct Run {
 
 fn main() -> io::Result<ExitCode> {
     let mut run = Run { arguments: Arguments::parse(), counts: BTreeMap::new(), failures: 0 };
+    // This keeps the driver's context alive from one program to the next.
+    let _gpu = (run.arguments.gpu != 0).then(Gpu::open).transpose().map_err(io::Error::other)?;
     let mut batches: BTreeMap<_, Vec<Passed>> = BTreeMap::new();
     for seed in run.arguments.seeds.clone() {
         if let Some(passed) = run.check(seed)? {
@@ -132,9 +138,9 @@ impl Run {
             print!("; seed {seed}\n{text}");
             return Ok(None);
         }
-        let Arguments { llc, opt, ptxas, nvcc, .. } = self.arguments;
-        let [with_llc, with_opt, assembles, with_nvcc] =
-            [llc, opt, ptxas, nvcc].map(|every| every != 0 && seed.is_multiple_of(every));
+        let Arguments { llc, opt, ptxas, nvcc, gpu, .. } = self.arguments;
+        let [with_llc, with_opt, assembles, with_nvcc, on_gpu] =
+            [llc, opt, ptxas, nvcc, gpu].map(|every| every != 0 && seed.is_multiple_of(every));
         let case = Case { program: &program, text: &text, assembles };
         self.count("programs", 1);
         self.count("programs that were assembled", assembles.into());
@@ -145,6 +151,10 @@ impl Run {
             if with_nvcc {
                 ["0", "3"].into_iter().try_for_each(|level| case.check(Compiler::ThroughNvcc(level), &expected))?;
                 self.count("programs that agree through nvcc", 1);
+            }
+            if on_gpu {
+                ["0", "3"].into_iter().try_for_each(|level| case.check(Compiler::OnGpu(level), &expected))?;
+                self.count("programs that agree on the GPU", 1);
             }
             Ok(expected)
         });

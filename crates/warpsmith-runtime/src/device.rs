@@ -48,6 +48,10 @@ pub trait Device {
     /// Starts a kernel. A GPU ignores `control`, and its driver prints the kernel's output itself.
     fn enqueue(&mut self, module: Module, launch: &Launch, control: Control) -> Result<(), Error>;
 
+    /// Makes the next sequence find none of its data in the cache. This keeps a GPU busy while the host prepares that
+    /// sequence, so the delay of its first launch is not timed either.
+    fn flush_cache(&mut self) -> Result<(), Error>;
+
     /// Marks the start of a sequence of work.
     fn begin(&mut self) -> Result<(), Error>;
 

@@ -82,6 +82,10 @@ impl Device for Simulator {
         Ok(())
     }
 
+    fn flush_cache(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
     fn begin(&mut self) -> Result<(), Error> {
         self.finish().map(drop)
     }

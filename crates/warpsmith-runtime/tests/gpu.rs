@@ -113,6 +113,15 @@ fn a_sequence_is_timed_as_a_whole() {
 }
 
 #[test]
+fn flushing_the_cache_is_not_timed() {
+    let driver = MockDriver::new(90);
+    let mut gpu = driver.open().unwrap();
+    let out = gpu.allocate(8, "out").unwrap();
+    gpu.flush_cache().unwrap();
+    assert_eq!(fill(&mut gpu, out, 0).unwrap().time, Duration::from_micros(2500));
+}
+
+#[test]
 fn failures_carry_the_drivers_words() {
     let driver = MockDriver::new(90);
     let mut gpu = driver.open().unwrap();

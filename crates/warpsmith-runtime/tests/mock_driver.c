@@ -64,6 +64,7 @@ CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t size) { return cu
 
 static CUresult fill(CUdeviceptr to, size_t pitch, const void *value, size_t size, size_t count) {
   EXPECT(to % size == 0);
+  clock_ms += 1;
   while (count--) memcpy((char *)to + count * pitch, value, size);
   return CUDA_SUCCESS;
 }

@@ -14,6 +14,8 @@ use crate::{Cost, Device, Error, Module};
 
 const DRIVER_LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 const LOG_BYTES: usize = 16 << 10;
+/// Several times any GPU's L2 cache. Triton's benchmarks write as much.
+const FLUSH_BYTES: u64 = 256 << 20;
 const DEFAULT_STREAM: Handle = null_mut();
 
 /// The first GPU that the driver shows. Any thread but the one that opened it must [attach](Gpu::attach) first.
@@ -29,6 +31,8 @@ pub struct Gpu {
     events: Vec<Handle>,
     is_clock_running: bool,
     allocations: Vec<u64>,
+    /// The allocation that is written to flush the cache.
+    flush_address: Option<u64>,
     modules: Vec<(Handle, Vec<Kernel>)>,
 }
 
@@ -78,6 +82,7 @@ impl Gpu {
             events: vec![],
             is_clock_running: false,
             allocations: vec![],
+            flush_address: None,
             modules: vec![],
         };
         // SAFETY: the driver has just made the context.
@@ -232,6 +237,12 @@ impl Device for Gpu {
                 driver.launch(function, x, y, z, width, height, depth, shared, DEFAULT_STREAM, list, null_mut())
             }
         }
+    }
+
+    fn flush_cache(&mut self) -> Result<(), Error> {
+        let address = self.flush_address.map_or_else(|| self.allocate(FLUSH_BYTES, "flush"), Ok)?;
+        self.flush_address = Some(address);
+        self.fill(address, &[0; 4], FLUSH_BYTES / 4)
     }
 
     fn begin(&mut self) -> Result<(), Error> {

@@ -40,7 +40,7 @@ pub struct Fetched<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// Allocates the arrays and [uploads](Execution::upload) them. `module` holds the program's kernels.
+    /// Allocates the arrays and uploads them. `module` holds the program's kernels.
     pub fn start(&'a self, device: &'a mut dyn Device, module: Module) -> Result<Execution<'a>, Error> {
         let mut memory = Memory::new(device, self.program);
         for array in &self.arrays {
@@ -53,7 +53,7 @@ impl<'a> Call<'a> {
             }
         }
         let mut execution = Execution { call: self, module, memory };
-        execution.upload().map(|()| execution)
+        execution.upload(|_| true).map(|()| execution)
     }
 }
 
@@ -62,9 +62,14 @@ impl<'a> Execution<'a> {
         self.memory.device
     }
 
-    /// Gives each array that came from the host the content that it came with.
-    pub fn upload(&mut self) -> Result<(), Error> {
-        for array in &self.call.arrays {
+    /// Prepares a run that is to be timed: the arrays are as they came from the host, and none is in the cache.
+    pub fn rewind(&mut self) -> Result<(), Error> {
+        self.upload(|usage| usage != Usage::Read)?;
+        self.memory.device.flush_cache()
+    }
+
+    fn upload(&mut self, wanted: impl Fn(Usage) -> bool) -> Result<(), Error> {
+        for array in self.call.arrays.iter().filter(|array| wanted(array.parameter.usage)) {
             if let Some(Given::Array(tensor)) = &array.given {
                 let address = self.memory.address(array.parameter.buffer, 0);
                 self.memory.device.write(address, &tensor.laid_out(&array.layout))?;

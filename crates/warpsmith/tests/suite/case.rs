@@ -7,7 +7,7 @@ use std::{env, fs, iter};
 use libtest_mimic::Failed;
 use regex_lite::Regex;
 use warpsmith_driver::{Input, Options, Output, Product, compile};
-use warpsmith_runtime::{Control, Device, Error, Simulator};
+use warpsmith_runtime::{Control, Error, Simulator};
 
 use crate::headers::{Headers, LEVELS};
 use crate::words;
@@ -81,7 +81,7 @@ impl Case<'_> {
             (Err(error), None) => return Err(error.into()),
         };
         let through_nvcc = || match self.runs() {
-            true => self.simulate(&nvcc(&output, &["-ptx"])?),
+            true => self.run(&nvcc(&output, &["-ptx"])?),
             false => nvcc(&output, &["-ptx", "-rdc=true"]).map(drop),
         };
         showing(
@@ -130,7 +130,7 @@ impl Case<'_> {
             assembled.push(output.text.clone());
         }
         if runs {
-            self.simulate(&output.text)?;
+            self.run(&output.text)?;
         }
         self.check_text("PTX", &output.text)
     }
@@ -169,12 +169,14 @@ impl Case<'_> {
         })
     }
 
-    fn simulate(&self, ptx: &str) -> Outcome {
+    fn run(&self, ptx: &str) -> Outcome {
         let (input, wanted) = (words::parse(self.headers.all("INPUT"))?, words::parse(self.headers.all("OUTPUT"))?);
         let mut bytes: Vec<u8> = input.iter().flat_map(|word| word.bits.to_le_bytes()).collect();
         bytes.resize(4 * input.len().max(wanted.len()), 0);
 
-        let mut device = Simulator::default();
+        // A GPU's driver prints for itself, and a fault would end the context that the other tests share.
+        let needs_simulator = ["PRINTS", "FAULT"].iter().any(|key| self.headers.last(key).is_some());
+        let mut device = if needs_simulator { Box::<Simulator>::default() } else { crate::device()? };
         let module = device.load(ptx)?;
         let address = device.allocate(bytes.len() as u64, "out")?;
         device.write(address, &bytes)?;

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use libtest_mimic::{Arguments, Trial};
+use warpsmith_runtime::{Device, Error, Gpu, Simulator};
 
 fn main() {
     let root = Path::new("tests/cases");
@@ -33,6 +34,8 @@ fn main() {
         let name = path.strip_prefix(root).unwrap().with_extension("").display().to_string();
         trials.push(Trial::test(name, move || case::check(&path)));
     }
+    // This keeps a GPU's context alive from one test to the next.
+    let _device = device().expect("ON_GPU needs one");
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }
 
@@ -45,6 +48,11 @@ fn case_files(folder: &Path) -> Vec<PathBuf> {
         _ => Vec::new(),
     };
     entries.into_iter().flat_map(cases_in).collect()
+}
+
+/// Where compiled cases run.
+fn device() -> Result<Box<dyn Device>, Error> {
+    Ok(if env::var_os("ON_GPU").is_some() { Box::new(Gpu::open()?) } else { Box::<Simulator>::default() })
 }
 
 /// A file of the toolkit that `cargo xtask test` installs.

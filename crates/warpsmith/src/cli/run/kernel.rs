@@ -48,6 +48,7 @@ impl Run {
         let mut times = Vec::new();
         for _ in 0..self.bench.map_or(0, NonZeroU32::get) {
             buffers.upload(device)?;
+            device.flush_cache().map_err(explain)?;
             times.push(
                 self.with_control(None, |control| device.launch(module, &launch, control)).map_err(explain)?.time,
             );

@@ -7,7 +7,7 @@ mod ptx;
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -55,7 +55,7 @@ pub struct Run {
     /// Print the time of each launch, and the simulator's instruction count, rate and memory traffic
     #[arg(long)]
     stats: bool,
-    /// Time N more runs, each on fresh copies of the arrays
+    /// Time N more runs, each on fresh copies of the arrays and with a cold cache
     #[arg(long, value_name = "N")]
     bench: Option<NonZeroU32>,
     /// Find races, uses of uninitialized memory and overruns of variables, on the simulator
@@ -104,11 +104,10 @@ impl Run {
 
     /// Shows a progress bar if the launch takes long and standard error is a terminal.
     fn with_control<T>(&self, output: Option<&mut Vec<u8>>, launch: impl FnOnce(Control) -> T) -> T {
-        let template = "simulating {wide_bar} {human_pos}/{human_len} blocks, {msg}, {elapsed}";
-        let bar =
-            ProgressBar::no_length().with_style(ProgressStyle::with_template(template).expect("a valid template"));
+        let (start, mut bar) = (Instant::now(), None);
         let mut show = |progress: Progress| {
-            if bar.elapsed() > PATIENCE {
+            if start.elapsed() > PATIENCE {
+                let bar = bar.get_or_insert_with(|| progress_bar().with_elapsed(start.elapsed()));
                 bar.set_message(format!("{:.1} billion instructions", progress.thread_instructions as f64 / 1e9));
                 bar.set_length(progress.total_blocks);
                 bar.set_position(progress.finished_blocks);
@@ -116,7 +115,7 @@ impl Run {
         };
         let control = Control { output, progress: Some(&mut show), threads: self.flags.threads, ..Control::default() };
         let outcome = launch(control);
-        if bar.length().is_some() {
+        if let Some(bar) = bar {
             bar.finish_and_clear();
         }
         outcome
@@ -141,6 +140,11 @@ impl DeviceChoice {
             }
         }
     }
+}
+
+fn progress_bar() -> ProgressBar {
+    let template = "simulating {wide_bar} {human_pos}/{human_len} blocks, {msg}, {elapsed}";
+    ProgressBar::no_length().with_style(ProgressStyle::with_template(template).expect("a valid template"))
 }
 
 fn describe_cost(Cost { time, simulation }: Cost) -> String {

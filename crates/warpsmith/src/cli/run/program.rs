@@ -56,7 +56,7 @@ impl Run {
         execution.device().watch(Watch { sanitize: self.sanitize, traffic: false }).map_err(explain)?;
         let mut times = Vec::new();
         for _ in 0..self.bench.map_or(0, NonZeroU32::get) {
-            times.push(execution.upload().and_then(|()| execution.run(&mut launcher)).map_err(explain)?.time);
+            times.push(execution.rewind().and_then(|()| execution.run(&mut launcher)).map_err(explain)?.time);
         }
 
         let read = inputs.iter().chain(settings.iter().map(|(_, value)| value)).filter_map(Value::path);

@@ -10,7 +10,7 @@ use std::fs;
 
 use libtest_mimic::{Failed, Trial};
 use warpsmith_driver::{Input, Level, Libdevice, Options, Output, Product, compile};
-use warpsmith_runtime::{Control, Device, Dim3, Launch, Simulator};
+use warpsmith_runtime::{Control, Dim3, Launch};
 
 use functions::{Check, Function};
 
@@ -141,7 +141,7 @@ fn argument(letter: char, thread: usize, position: usize) -> u64 {
 
 /// The slots of all threads, for each function.
 fn run(output: &Output, functions: &[Function]) -> Result<Vec<Vec<u64>>, Failed> {
-    let mut device = Simulator::default();
+    let mut device = crate::device()?;
     let module = device.load(&output.text)?;
     let address = device.allocate((8 * SLOTS * THREADS) as u64, "slots")?;
     let run_one = |function: &Function| {
