@@ -99,7 +99,9 @@ impl Case<'_> {
     pub(crate) fn outcome(&self, compiler: Compiler) -> Result<Memory, Failure> {
         let failure = |step| move |message| Failure { compiler, step, message };
         let ptx = match compiler {
-            Compiler::Warpsmith(level) | Compiler::OnGpu(level) => self.compile(level, self.text.as_bytes(), Product::Ptx),
+            Compiler::Warpsmith(level) | Compiler::OnGpu(level) => {
+                self.compile(level, self.text.as_bytes(), Product::Ptx)
+            }
             Compiler::ThroughNvcc(level) => {
                 self.compile(level, self.text.as_bytes(), Product::Cuda).and_then(|code| self.nvcc(&code))
             }
@@ -114,9 +116,7 @@ impl Case<'_> {
             self.assemble(&ptx).map_err(failure(Step::Assemble))?;
         }
         let load = if let Compiler::OnGpu(_) = compiler { Machine::gpu } else { Machine::simulator };
-        load(&ptx)
-            .and_then(|mut machine| machine.run("test", self.program.threads))
-            .map_err(failure(Step::Run))
+        load(&ptx).and_then(|mut machine| machine.run("test", self.program.threads)).map_err(failure(Step::Run))
     }
 
     fn compile(&self, level: &str, bytes: &[u8], product: Product) -> Result<Vec<u8>, String> {
