@@ -22,6 +22,7 @@ pub fn rule(func: &Function, inst: Inst, op: Op, machine: Machine) -> Option<Rew
         (Int(bits), _) if !matches!(bits, 16 | 32 | 64) => extend_first,
         (_, Int(bits)) if !matches!(bits, 16 | 32 | 64) => truncate_after,
         (F16, BF16) | (BF16, F16) => through_single_precision,
+        (BF16, F32) if pair_with_high_half(func, func.arg(inst, 0)).is_some() => clear_low_half,
         (BF16, _) | (_, BF16) if machine.has(90, 78) => return None,
         (F32, BF16) if machine.has(80, 70) => return None,
         (F32, BF16) => round_bits,
@@ -104,6 +105,19 @@ pub fn flushed(b: &mut Legalizer<'_>, x: Value, flags: Flags) -> Value {
 fn append_zeros(b: &mut Legalizer<'_>, inst: Inst) -> Value {
     let (lanes, flags) = ([b.constant(Type::BF16, 0), b.func.arg(inst, 0)], b.func.flags(inst));
     let single = b.pack(&lanes, Type::F32);
+    flushed(b, single, flags)
+}
+
+fn pair_with_high_half(func: &Function, half: Value) -> Option<Value> {
+    func.matches(half, Op::Extract(1)).map(|[pair]| pair).filter(|&pair| func.bits(pair) == 32)
+}
+
+/// One instruction, where `ptxas` would move the half down and up again.
+fn clear_low_half(b: &mut Legalizer<'_>, inst: Inst) -> Value {
+    let (pair, flags) = (pair_with_high_half(b.func, b.func.arg(inst, 0)), b.func.flags(inst));
+    let bits = b.to_int(pair.expect("the rule checked it"));
+    let high = b.with_constant(Op::And, bits, 0xffff_0000);
+    let single = b.reinterpret(high, Type::F32);
     flushed(b, single, flags)
 }
 

@@ -16,6 +16,10 @@ impl Simplifier<'_> {
             FAdd | FSub if let Some(Expr { args: [y, ..], .. }) = negated(b) => {
                 Some(self.binary(if op == FAdd { FSub } else { FAdd }, flags, a, y))
             }
+            // -0 - x => -x, which is how LLVM 7 and so libdevice negate
+            FSub if ty.pair_element().is_none() && self.func.as_bits(a) == Some(1 << (self.func.bits(a) - 1)) => {
+                Some(self.build(FNeg, flags - Flags::CONTRACT, &[b], ty))
+            }
             FDiv => {
                 let reciprocal = self.reciprocal(b, flags)?;
                 Some(self.binary(FMul, flags - Flags::APPROXIMATE - Flags::DIV_FULL, a, reciprocal))
