@@ -83,10 +83,8 @@ pub fn address(name: &mut Name<'_>, form: &mut Form<'_>) -> Option<Meaning> {
         "isspacep" => {
             let spaces = [(".shared.cluster", SharedCluster), (".const", Const)];
             let space = name.lookup(&spaces).or_else(|| name.lookup(&SPACES[1..5]))?;
-            let (pointer, result) = (form.register(Type::PTR), form.result(Type::BOOL));
-            if space == SharedCluster {
-                return asm(Effects::PURE, hopper(78), format!("isspacep.shared::cluster {result}, {pointer}"));
-            }
+            form.register(Type::PTR);
+            form.result(Type::BOOL);
             op(Op::IsInSpace(space), Flags::NONE)
         }
         opcode @ ("mapa" | "getctarank") => {
