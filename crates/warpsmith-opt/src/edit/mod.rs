@@ -3,6 +3,7 @@
 pub mod copy;
 pub mod relocate;
 pub mod ssa;
+pub mod words;
 
 use std::rc::Rc;
 

@@ -1,6 +1,7 @@
 //! Merges neighbouring loads, or neighbouring stores, of one block into aligned vector accesses.
 //!
 //! Loads move up to the first of them and stores down to the last, never past an access that they may overlap.
+//! Fields of different sizes, as those of a struct, travel as 32-bit words.
 
 use std::cell::LazyCell;
 
@@ -14,6 +15,7 @@ use warpsmith_ir::{
 use crate::analysis::alias::{Aliases, Location};
 use crate::analysis::cost::may_not_return;
 use crate::context::{Context, Flow};
+use crate::edit::words;
 
 const WIDEST: Align = Align::of(16);
 /// How many accesses ahead a neighbour is looked for.
@@ -155,12 +157,11 @@ impl Search<'_> {
         let entry = self.entries[first];
         let size = entry.location.size.filter(|_| matches!(entry.kind, Kind::Load { .. } | Kind::Store))?;
         let &(anchor, align) = anchors.get(&entry.location.base)?;
-        let most_lanes = if entry.lane_bytes == 1 { 4 } else { 8 };
         let chunk = |bytes: u32| {
             let into = entry.location.offset.wrapping_sub(anchor) & i64::from(bytes - 1);
             Location { offset: entry.location.offset.wrapping_sub(into), size: Some(bytes), ..entry.location }
         };
-        let widest = (align.min(WIDEST).bytes() as u32).min(most_lanes * entry.lane_bytes);
+        let widest = align.min(WIDEST).bytes() as u32;
         if widest <= size {
             return None;
         }
@@ -176,18 +177,24 @@ impl Search<'_> {
 
     /// `first` and the later accesses like it that fall inside `chunk`, overlap none of the others, and can join it.
     fn neighbours(&self, first: usize, chunk: Location) -> SmallVec<[usize; 8]> {
-        let Entry { kind, lane_bytes, location, .. } = self.entries[first];
+        let Entry { kind, lane_bytes, .. } = self.entries[first];
         let bytes_of =
             |location: Location| ((1u32 << location.size.unwrap_or(0)) - 1) << (location.offset - chunk.offset);
         let (mut found, mut passed) = (SmallVec::<[usize; 8]>::new(), SmallVec::<[&Entry; 8]>::new());
-        if !chunk.covers(location) {
+        let (space, spaces) = (self.func.space(chunk.base), Spaces::reached_from(self.func.space(chunk.base)));
+        // A parameter is an operand and no load to `ptxas`, so its fields are better left apart.
+        let suits = |entry: &Entry| {
+            (entry.lane_bytes == lane_bytes || space != Space::Param)
+                && chunk.covers(entry.location)
+                && (entry.location.offset - chunk.offset) % i64::from(entry.lane_bytes) == 0
+        };
+        if !suits(&self.entries[first]) {
             return found;
         }
         let mut missing = bytes_of(chunk);
-        let spaces = Spaces::reached_from(self.func.space(chunk.base));
         for (index, entry) in self.entries.iter().enumerate().skip(first).take(WINDOW) {
-            let fits = entry.kind == kind && entry.lane_bytes == lane_bytes && chunk.covers(entry.location);
-            if fits
+            if entry.kind == kind
+                && suits(entry)
                 && bytes_of(entry.location) & !missing == 0
                 && !passed.iter().any(|write| self.conflicts(write, entry))
             {
@@ -230,6 +237,12 @@ impl Search<'_> {
     }
 }
 
+/// Whether one access can hold these values as they are.
+fn is_vector(func: &Function, lanes: &[Value]) -> bool {
+    let bits = func.bits(lanes[0]);
+    lanes.iter().all(|&lane| func.bits(lane) == bits) && (bits > 8 || lanes.len() <= 4)
+}
+
 /// `members` are in program order.
 fn merge(func: &mut Function, members: &[Inst], location: Location) {
     let mut by_offset = SmallVec::<[Inst; 8]>::from_slice(members);
@@ -244,9 +257,16 @@ fn merge(func: &mut Function, members: &[Inst], location: Location) {
     if is_load {
         let lanes: Values = by_offset.iter().flat_map(|&member| builder.func.results(member)).collect();
         let types: SmallVec<[Type; 8]> = lanes.iter().map(|&lane| builder.ty(lane)).collect();
-        builder.load_vector(access, address, &types).zip(lanes).for_each(|(new, old)| func.replace(old, new));
+        let loaded: Values = if is_vector(builder.func, &lanes) {
+            builder.load_vector(access, address, &types).collect()
+        } else {
+            let words = builder.load_vector(access, address, &[Type::I32; 4][..access.align.bytes() as usize / 4]);
+            words::split(&mut builder, &Values::from_iter(words), &types)
+        };
+        lanes.into_iter().zip(loaded).for_each(|(old, new)| func.replace(old, new));
     } else {
         let lanes: Values = by_offset.iter().flat_map(|&member| &builder.func.args(member)[1..]).copied().collect();
+        let lanes = if is_vector(builder.func, &lanes) { lanes } else { words::join(&mut builder, &lanes) };
         builder.store_vector(access, address, &lanes);
     }
     members.iter().for_each(|&member| func.remove(member));

@@ -2,7 +2,7 @@
 
 use warpsmith_ir::{Function, Op, Type};
 
-use super::uses::{Uses, length};
+use super::uses::{Uses, WORD, length};
 
 /// How often cuts are handed along all copies. Cells that still differ are put together from pieces.
 const HANDOVERS: usize = 4;
@@ -106,8 +106,9 @@ impl Cells {
         while this.owners.len() < total {
             let start = this.owners.len();
             let wanted = if let Mark::Start(ty) = marks[start] { Some(ty) } else { None };
-            // Bytes that are only ever copied go in words.
-            let most = wanted.map_or(4, |ty| ty.bytes(func.widths) as usize).min(total - start);
+            // Bytes that are only ever copied, such as padding, go in aligned words, or in aligned parts of one.
+            let aligned = 1 << (start | WORD as usize).trailing_zeros();
+            let most = wanted.map_or(aligned, |ty| ty.bytes(func.widths) as usize).min(total - start);
             let room = 1 + marks[start + 1..start + most].iter().take_while(|&&mark| mark == Mark::Inside).count();
             let ty = wanted
                 .filter(|ty| ty.bits(func.widths) as usize == 8 * room)

@@ -7,6 +7,7 @@ use crate::context::Flow;
 /// Beyond this, registers would only be spilled again.
 const LARGEST_SLOT: u64 = 16 << 10;
 const LONGEST_COPY: u64 = 1 << 10;
+pub const WORD: u32 = 4;
 
 /// A constant offset into a slot.
 #[derive(Clone, Copy)]
@@ -21,7 +22,7 @@ const USED: Place = Place { offset: 1, ..NOWHERE };
 
 pub struct Uses {
     places: Vec<Place>,
-    /// The promoted slots are laid end to end. This is where each begins.
+    /// The promoted slots are laid end to end, each at the start of a word. This is where each begins.
     starts: Vec<Option<u32>>,
     pub total_size: u32,
     /// In reverse postorder.
@@ -117,8 +118,8 @@ impl Uses {
         let limit = (4 * LARGEST_SLOT + 64 * func.inst_count() as u64).min(1 << 30);
         for (start, shape) in self.starts.iter_mut().zip(func.slots.values()) {
             *start = start.filter(|_| u64::from(self.total_size) + shape.size <= limit).map(|_| {
-                self.total_size += shape.size as u32;
-                self.total_size - shape.size as u32
+                let end = (self.total_size + shape.size as u32).next_multiple_of(WORD);
+                std::mem::replace(&mut self.total_size, end)
             });
         }
         let (mut accesses, mut addresses) = (std::mem::take(&mut self.accesses), std::mem::take(&mut self.addresses));
