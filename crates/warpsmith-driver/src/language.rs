@@ -5,10 +5,9 @@ use std::fmt;
 use std::path::Path;
 
 use memchr::memmem;
+use warpsmith_sdfg::is_gzip;
 
 use crate::{decode_text, is_bitcode};
-
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -23,7 +22,7 @@ impl Language {
     pub fn of(name: &str, bytes: &[u8]) -> Self {
         match Path::new(name).extension().and_then(OsStr::to_str) {
             _ if is_bitcode(bytes) => Self::Llvm,
-            _ if bytes.starts_with(GZIP_MAGIC) => Self::Sdfg,
+            _ if is_gzip(bytes) => Self::Sdfg,
             Some("ll" | "bc") => Self::Llvm,
             Some("sdfg" | "sdfgz") => Self::Sdfg,
             Some("py") => Self::Fusion,

@@ -49,9 +49,13 @@ pub struct Compiled {
     pub explanation: String,
 }
 
+pub fn is_gzip(bytes: &[u8]) -> bool {
+    bytes.starts_with(&[0x1f, 0x8b])
+}
+
 /// The JSON of a file, which may be gzipped.
 pub fn decompress<'a>(name: &str, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-    if !bytes.starts_with(&[0x1f, 0x8b]) {
+    if !is_gzip(bytes) {
         return Ok(bytes.into());
     }
     let mut json = Vec::with_capacity((32 * bytes.len()).min(MAX_JSON_BYTES));
