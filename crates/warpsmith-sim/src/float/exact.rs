@@ -59,6 +59,13 @@ impl Exact {
         }
     }
 
+    pub fn doubled(self) -> Self {
+        match self {
+            Finite { negative, significand, exponent } => Finite { negative, significand, exponent: exponent + 1 },
+            _ => self,
+        }
+    }
+
     /// The rounding mode decides the sign of a zero that comes from cancellation.
     pub fn plus(self, other: Self, rounding: Rounding) -> Self {
         let opposed = self.is_negative() != other.is_negative();

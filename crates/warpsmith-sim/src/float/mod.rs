@@ -119,7 +119,7 @@ impl Format {
         (1..1 << self.fraction_bits).contains(&self.magnitude(bits))
     }
 
-    /// The NaN that results from an operation. Only in double precision does an operand's NaN pass through.
+    /// The NaN that results from an operation. Only in double precision does one pass through: the first of `operands`.
     #[inline]
     pub fn nan_from(self, operands: &[u64]) -> u64 {
         let passed = operands.iter().find(|&&bits| self == Self::F64 && self.is_nan(bits));
@@ -192,6 +192,14 @@ impl Format {
         let magnitude = (binades << self.fraction_bits) + (quarters >> 2) + u64::from(rounds_up);
         let overflows = rounding == Rounding::Nearest || rounding.is_away_from_zero(negative);
         sign(negative) | magnitude.min(if overflows { self.infinity() } else { self.largest() })
+    }
+
+    /// Rounds under `.ftz`. The hardware flushes what is subnormal when rounded to full precision, and so some values
+    /// that [`Format::round`] takes up to the smallest normal number.
+    #[inline]
+    pub fn round_flushing(self, value: Exact, rounding: Rounding) -> u64 {
+        let (bits, twice) = (self.round(value, rounding), self.round(value.doubled(), rounding));
+        if self.magnitude(twice) < 2 << self.fraction_bits { bits & self.sign() } else { bits }
     }
 
     /// Every format fits in an `f64`.

@@ -24,6 +24,12 @@ pub fn flush_if(ftz: bool, value: f32) -> f32 {
     if ftz && bits & 0x7f80_0000 == 0 { f32::from_bits(bits & 0x8000_0000) } else { value }
 }
 
+/// [`Format::round_flushing`], from an operation's `result` and its result for twice the value.
+#[inline(always)]
+pub fn flush_tiny(result: f32, twice: f32) -> f32 {
+    if twice.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { result }
+}
+
 /// [`Format::extreme`] in single precision.
 #[inline(always)]
 pub fn extreme(a: f32, b: f32, greater: bool) -> f32 {

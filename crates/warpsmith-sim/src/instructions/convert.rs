@@ -59,7 +59,12 @@ impl Mode {
     }
 
     fn between_floats(self, to: Format, from: Format, bits: u64) -> u64 {
-        let bits = self.flush(from, bits);
+        let bits = match (to, from) {
+            // The manual has this flush too, but the hardware does not.
+            (Format::F16, _) => bits,
+            (Format::F64, Format::F32) if self.ftz && from.is_nan(bits) => from.nan(),
+            _ => self.flush(from, bits),
+        };
         let converted = match self.to_integer {
             _ if from.is_nan(bits) => converted_nan(to, from, bits),
             Some(rounding) => to.nearest(rounding.to_integer(from.to_f64(bits))),
@@ -69,15 +74,15 @@ impl Mode {
     }
 }
 
-/// A NaN keeps its sign and its leading bits between single and double precision alone.
+/// A NaN keeps its sign and its leading bits only on the way to or from double precision.
 fn converted_nan(to: Format, from: Format, bits: u64) -> u64 {
-    match (to, from) {
-        (Format::F64, Format::F64) => bits | 1 << 51,
-        (Format::F64, Format::F32) => bits >> 31 << 63 | 0xfff << 51 | from.magnitude(bits) << 29,
-        (Format::F32, Format::F64) => bits >> 63 << 31 | 0x1ff << 22 | to.magnitude(bits >> 29),
-        (Format::F64, _) => converted_nan(to, Format::F32, Format::F32.nan()),
-        _ => to.nan(),
+    if to != Format::F64 && from != Format::F64 {
+        return to.nan();
     }
+    let sign = if from.is_negative(bits) { to.sign() } else { 0 };
+    let fraction = bits << (64 - from.fraction_bits) >> (64 - to.fraction_bits);
+    let quiet = to.sign() - (1 << (to.fraction_bits - 1));
+    sign | quiet | fraction
 }
 
 pub fn cvt(d: &mut Decoder) -> Decoded {

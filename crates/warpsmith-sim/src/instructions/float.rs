@@ -7,7 +7,7 @@ use warpsmith_ptx::syntax::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F64};
 use warpsmith_ptx::syntax::{Keyword, Opcode};
 
 use crate::decode::{Decoded, Decoder, require, unknown_form};
-use crate::float::native::{self, canonical, flush_if, passing_nan};
+use crate::float::native::{self, canonical, flush_if, flush_tiny, passing_nan};
 use crate::float::{Exact, Format, Rounding};
 use crate::machine::Slot;
 
@@ -54,10 +54,10 @@ macro_rules! single {
     };
 }
 
-/// Emits a double-precision operation with the GPU's NaN.
+/// Emits a double-precision operation with the GPU's NaN: that of the first operand in `$order` to have one.
 macro_rules! double {
-    ($d:ident.$map:ident($result:expr, $sources:expr, |$($operand:ident),*| $value:expr)) => {
-        $d.$map($result, $sources, #[inline(always)] |$($operand: f64),*| passing_nan($value, [$($operand),*]))
+    ($d:ident.$map:ident($result:expr, $sources:expr, |$($operand:ident),*| $value:expr, $order:expr)) => {
+        $d.$map($result, $sources, #[inline(always)] |$($operand: f64),*| passing_nan($value, $order))
     };
 }
 
@@ -106,26 +106,37 @@ pub fn arithmetic(d: &mut Decoder, opcode: Opcode) -> Decoded {
                     Sqrt => a.square_root(),
                     _ => a.times(b).plus(c, rounding),
                 };
-                if let Exact::Nan = exact { format.nan_from(&operands) } else { format.round(exact, rounding) }
+                match exact {
+                    Exact::Nan if opcode == Div => format.nan_from(&operands),
+                    Exact::Nan => format.nan_from(&[operands[1], operands[2], operands[0]]),
+                    _ if ftz => format.round_flushing(exact, rounding),
+                    _ => format.round(exact, rounding),
+                }
             });
+        }
+        // Sums this small are exact, and no reciprocal lies so close to the smallest normal number.
+        (F32, Mul) if ftz => single!(d.map2(result, [a, b], true, |a, b| flush_tiny(a * b, (a + a) * b))),
+        (F32, Div) if ftz => single!(d.map2(result, [a, b], true, |a, b| flush_tiny(a / b, (a + a) / b))),
+        (F32, Fma | Mad) if ftz => {
+            single!(d.map3(result, sources, true, |a, b, c| flush_tiny(a.mul_add(b, c), (a + a).mul_add(b, c + c))))
         }
         (F32, Add) => single!(d.map2(result, [a, b], ftz, |a, b| a + b)),
         (F32, Sub) => single!(d.map2(result, [a, b], ftz, |a, b| a - b)),
-        (F32, Mul) => single!(d.map2(result, [a, b], ftz, |a, b| a * b)),
-        (F32, Div) => single!(d.map2(result, [a, b], ftz, |a, b| a / b)),
+        (F32, Mul) => single!(d.map2(result, [a, b], false, |a, b| a * b)),
+        (F32, Div) => single!(d.map2(result, [a, b], false, |a, b| a / b)),
         (F32, Rcp) => single!(d.map1(result, [a], ftz, |a| 1.0 / a)),
         // Given a plain `sqrt`, the host's compiler would take its own NaN for as good as the GPU's.
         (F32, Sqrt) => {
             single!(d.map1(result, [a], ftz, |a| if a < 0.0 { f32::NAN } else { a.abs().sqrt().copysign(a) }))
         }
-        (F32, _) => single!(d.map3(result, sources, ftz, |a, b, c| a.mul_add(b, c))),
-        (F64, Add) => double!(d.map2(result, [a, b], |a, b| a + b)),
-        (F64, Sub) => double!(d.map2(result, [a, b], |a, b| a - b)),
-        (F64, Mul) => double!(d.map2(result, [a, b], |a, b| a * b)),
-        (F64, Div) => double!(d.map2(result, [a, b], |a, b| a / b)),
-        (F64, Rcp) => double!(d.map1(result, [a], |a| 1.0 / a)),
-        (F64, Sqrt) => double!(d.map1(result, [a], |a| a.sqrt())),
-        (F64, _) => double!(d.map3(result, sources, |a, b, c| a.mul_add(b, c))),
+        (F32, _) => single!(d.map3(result, sources, false, |a, b, c| a.mul_add(b, c))),
+        (F64, Add) => double!(d.map2(result, [a, b], |a, b| a + b, [b, a])),
+        (F64, Sub) => double!(d.map2(result, [a, b], |a, b| a - b, [b, a])),
+        (F64, Mul) => double!(d.map2(result, [a, b], |a, b| a * b, [b, a])),
+        (F64, Div) => double!(d.map2(result, [a, b], |a, b| a / b, [a, b])),
+        (F64, Rcp) => double!(d.map1(result, [a], |a| 1.0 / a, [a])),
+        (F64, Sqrt) => double!(d.map1(result, [a], |a| a.sqrt(), [a])),
+        (F64, _) => double!(d.map3(result, sources, |a, b, c| a.mul_add(b, c), [b, c, a])),
         _ => halves(d, opcode, result, sources),
     }
 
@@ -208,7 +219,7 @@ pub fn approximate(d: &mut Decoder, opcode: Opcode) -> Decoded {
         (Opcode::Rsqrt, F32) => single!(d.map1(result, [a], ftz, |a| 1.0 / a.sqrt())),
         (Opcode::Ex2, F32) => single!(d.map1(result, [a], ftz, |a| native::exp2(a))),
         (Opcode::Rsqrt, F64) if ftz => upper_word(d, result, a, function),
-        (Opcode::Rsqrt, F64) => double!(d.map1(result, [a], |a| 1.0 / a.sqrt())),
+        (Opcode::Rsqrt, F64) => double!(d.map1(result, [a], |a| 1.0 / a.sqrt(), [a])),
         _ => {
             require(ty == F32 || ty != F64 && matches!(opcode, Opcode::Ex2 | Opcode::Tanh))?;
             let format = format(ty);
