@@ -5,6 +5,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use warpsmith_driver::{Input, Libdevice, Options, Product, compile, level_of, toolkit};
+use warpsmith_runtime::{Device, Gpu};
 
 use crate::lli;
 use crate::machine::{Machine, Memory};
@@ -16,6 +17,8 @@ pub enum Compiler {
     Warpsmith(&'static str),
     /// warpsmith's PTX, on a GPU and not in the simulator.
     OnGpu(&'static str),
+    /// The same, with the driver's optimizer off.
+    OnGpuUnoptimized(&'static str),
     /// warpsmith, on the bitcode that `opt-22 -O3` makes of the program.
     AfterOpt(&'static str),
     /// warpsmith's CUDA C++, compiled by nvcc.
@@ -31,6 +34,8 @@ pub enum Step {
     Rewrite,
     Compile,
     Assemble,
+    /// ptxas has crashed in its optimizer, as the driver would.
+    Optimize,
     Run,
     /// The result is not that of warpsmith's `-O0`.
     Compare,
@@ -49,6 +54,7 @@ impl fmt::Display for Failure {
         match self.compiler {
             Compiler::Warpsmith(level) => write!(f, "-O{level}: {message}"),
             Compiler::OnGpu(level) => write!(f, "-O{level} on the GPU: {message}"),
+            Compiler::OnGpuUnoptimized(level) => write!(f, "-O{level} on the GPU, unoptimized: {message}"),
             Compiler::AfterOpt(level) => write!(f, "-O{level} after opt: {message}"),
             Compiler::ThroughNvcc(level) => write!(f, "-O{level} through nvcc: {message}"),
             Compiler::Llc(level) => write!(f, "llc -O{level}: {message}"),
@@ -99,7 +105,7 @@ impl Case<'_> {
     pub(crate) fn outcome(&self, compiler: Compiler) -> Result<Memory, Failure> {
         let failure = |step| move |message| Failure { compiler, step, message };
         let ptx = match compiler {
-            Compiler::Warpsmith(level) | Compiler::OnGpu(level) => {
+            Compiler::Warpsmith(level) | Compiler::OnGpu(level) | Compiler::OnGpuUnoptimized(level) => {
                 self.compile(level, self.text.as_bytes(), Product::Ptx)
             }
             Compiler::ThroughNvcc(level) => {
@@ -113,10 +119,22 @@ impl Case<'_> {
         };
         let ptx = ptx.map_err(failure(Step::Compile))?;
         if self.assembles && !matches!(compiler, Compiler::Llc(_)) {
-            self.assemble(&ptx).map_err(failure(Step::Assemble))?;
+            assemble(&ptx, &format!("sm_{}", self.program.sm), "0").map_err(failure(Step::Assemble))?;
         }
-        let load = if let Compiler::OnGpu(_) = compiler { Machine::gpu } else { Machine::simulator };
-        load(&ptx).and_then(|mut machine| machine.run("test", self.program.threads)).map_err(failure(Step::Run))
+        let gpu = || Gpu::open().map_err(|error| failure(Step::Run)(error.to_string()));
+        let machine = match compiler {
+            Compiler::OnGpu(_) => {
+                let gpu = gpu()?;
+                // A crash in the driver would end this process. ptxas dies without a word.
+                if assemble(&ptx, &gpu.target().to_string(), "3").is_err_and(|complaint| complaint.is_empty()) {
+                    return Err(failure(Step::Optimize)("ptxas crashes".into()));
+                }
+                Machine::load(Box::new(gpu), &ptx)
+            }
+            Compiler::OnGpuUnoptimized(_) => Machine::load(Box::new(gpu()?.without_optimizer()), &ptx),
+            _ => Machine::simulator(&ptx),
+        };
+        machine.and_then(|mut machine| machine.run("test", self.program.threads)).map_err(failure(Step::Run))
     }
 
     fn compile(&self, level: &str, bytes: &[u8], product: Product) -> Result<Vec<u8>, String> {
@@ -143,11 +161,11 @@ impl Case<'_> {
         pipe(nvcc.arg("-o").arg(folder.path().join("random.ptx")), code)?;
         std::fs::read(folder.path().join("random.ptx")).map_err(|error| error.to_string())
     }
+}
 
-    fn assemble(&self, ptx: &[u8]) -> Result<Vec<u8>, String> {
-        let ptxas = toolkit::find("bin/ptxas").ok_or("ptxas was not found; set CUDA_HOME")?;
-        pipe(Command::new(ptxas).args([&format!("-arch=sm_{}", self.program.sm), "-O0", "-o", "/dev/null", "-"]), ptx)
-    }
+fn assemble(ptx: &[u8], target: &str, level: &str) -> Result<Vec<u8>, String> {
+    let ptxas = toolkit::find("bin/ptxas").ok_or("ptxas was not found; set CUDA_HOME")?;
+    pipe(Command::new(ptxas).args(["-w", "-arch", target, "-O", level, "-o", "/dev/null", "-"]), ptx)
 }
 
 pub fn compare(compiler: Compiler, found: &Memory, expected: &Memory) -> Result<(), Failure> {

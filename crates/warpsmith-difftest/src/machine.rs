@@ -4,7 +4,7 @@ use std::error::Error;
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use warpsmith_runtime::{Control, Device, Dim3, Gpu, Launch, Module, Simulator};
+use warpsmith_runtime::{Control, Device, Dim3, Launch, Module, Simulator};
 
 use crate::generate::{RESULT_SHARES, SHARE_BYTES};
 
@@ -49,11 +49,7 @@ impl Machine {
         Self::load(Box::<Simulator>::default(), ptx)
     }
 
-    pub fn gpu(ptx: &[u8]) -> Result<Self, String> {
-        Self::load(Box::new(Gpu::open().map_err(|error| error.to_string())?), ptx)
-    }
-
-    fn load(mut device: Box<dyn Device>, ptx: &[u8]) -> Result<Self, String> {
+    pub fn load(mut device: Box<dyn Device>, ptx: &[u8]) -> Result<Self, String> {
         guarded(|| Ok(Self { module: device.load(str::from_utf8(ptx)?)?, device }))
     }
 

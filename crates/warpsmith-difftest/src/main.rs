@@ -153,8 +153,7 @@ impl Run {
                 self.count("programs that agree through nvcc", 1);
             }
             if on_gpu {
-                ["0", "3"].into_iter().try_for_each(|level| case.check(Compiler::OnGpu(level), &expected))?;
-                self.count("programs that agree on the GPU", 1);
+                ["0", "3"].into_iter().try_for_each(|level| self.check_on_gpu(seed, level, &case, &expected))?;
             }
             Ok(expected)
         });
@@ -170,6 +169,25 @@ impl Run {
             Err(failure) if failure.step == Step::Rewrite => self.count("programs that opt crashes on", 1),
             Err(failure) => return Err(failure),
         }
+        Ok(())
+    }
+
+    /// The driver's optimizer has faults of its own, so a difference is ours only if it stays without that.
+    fn check_on_gpu(
+        &mut self,
+        seed: u64,
+        level: &'static str,
+        case: &Case<'_>,
+        expected: &Memory,
+    ) -> Result<(), Failure> {
+        let Err(failure) = case.check(Compiler::OnGpu(level), expected) else {
+            self.count(&format!("where the GPU agrees at -O{level}"), 1);
+            return Ok(());
+        };
+        eprintln!("note: seed {seed}: {failure}");
+        case.check(Compiler::OnGpuUnoptimized(level), expected)?;
+        let fault = if failure.step == Step::Optimize { "crashes" } else { "is wrong" };
+        self.count(&format!("where ptxas {fault} at -O{level}, and the GPU agrees without its optimizer"), 1);
         Ok(())
     }
 

@@ -16,6 +16,7 @@ pub const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
 pub const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
+pub const JIT_OPTIMIZATION_LEVEL: c_int = 7;
 
 /// A `CUcontext`, `CUmodule`, `CUfunction`, `CUstream` or `CUevent`.
 pub type Handle = *mut c_void;

@@ -27,6 +27,7 @@ pub struct Gpu {
     target: Target,
     multiprocessors: u32,
     shared_limit: u32,
+    is_optimizer_off: bool,
     /// The events that mark the start and the end of a sequence.
     events: Vec<Handle>,
     is_clock_running: bool,
@@ -79,6 +80,7 @@ impl Gpu {
             target,
             multiprocessors: multiprocessors as u32,
             shared_limit,
+            is_optimizer_off: false,
             events: vec![],
             is_clock_running: false,
             allocations: vec![],
@@ -94,6 +96,12 @@ impl Gpu {
             gpu.events.push(event);
         }
         Ok(gpu)
+    }
+
+    /// Turns off the optimizer of the driver's compiler, to tell its faults from those of the PTX.
+    pub fn without_optimizer(mut self) -> Self {
+        self.is_optimizer_off = true;
+        self
     }
 
     /// Lets this thread use the GPU, and waits for the work that other libraries have given it on any stream.
@@ -194,11 +202,15 @@ impl Device for Gpu {
     fn load(&mut self, ptx: &str) -> Result<Module, Error> {
         let image = c_string(ptx)?;
         let (mut handle, mut log) = (null_mut(), vec![0u8; LOG_BYTES]);
-        let mut options = [driver::JIT_ERROR_LOG_BUFFER, driver::JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values = [log.as_mut_ptr().cast(), without_provenance_mut(log.len())];
-        // SAFETY: the image ends in a NUL, both arrays have two entries, and the log has the size that they state.
-        unsafe { self.driver.load_module(&mut handle, image.as_ptr(), 2, options.as_mut_ptr(), values.as_mut_ptr()) }
-            .map_err(|error| Error::Driver(format!("{error}\n{}", text_before_nul(&log)).trim_end().to_owned()))?;
+        let mut options =
+            [driver::JIT_ERROR_LOG_BUFFER, driver::JIT_ERROR_LOG_BUFFER_SIZE_BYTES, driver::JIT_OPTIMIZATION_LEVEL];
+        let mut values = [log.as_mut_ptr().cast(), without_provenance_mut(log.len()), without_provenance_mut(0)];
+        let count = if self.is_optimizer_off { 3 } else { 2 };
+        // SAFETY: the image ends in a NUL, both arrays have three entries, and the log has the size that they state.
+        unsafe {
+            self.driver.load_module(&mut handle, image.as_ptr(), count, options.as_mut_ptr(), values.as_mut_ptr())
+        }
+        .map_err(|error| Error::Driver(format!("{error}\n{}", text_before_nul(&log)).trim_end().to_owned()))?;
         let module = Module(self.modules.len());
         self.modules.push((handle, Vec::new()));
         // The driver does not tell the types of parameters. The simulator reads them, even where it cannot run the code.
