@@ -59,6 +59,7 @@ pub fn float(func: &Function, inst: Inst, op: Op) -> ([&'static str; 5], &'stati
         }
         FDiv => plain("div", if is_div_full { ".full" } else { accuracy }),
         Sqrt => plain("sqrt", accuracy),
+        Rsqrt => plain("rsqrt", ".approx"),
         FNeg => plain("neg", ""),
         FAbs => plain("abs", ""),
         FMin => plain("min", ""),

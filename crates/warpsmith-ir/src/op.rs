@@ -58,6 +58,8 @@ pub enum Op {
     /// `(magnitude, sign)`.
     CopySign,
     Sqrt,
+    /// `1 / sqrt(x)` of an `f32`, approximately.
+    Rsqrt,
     /// Ignores a NaN operand. -0 is less than +0.
     FMin,
     FMax,

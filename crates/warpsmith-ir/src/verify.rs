@@ -168,6 +168,7 @@ impl Verifier<'_> {
             (FMin | FMax | FMinimum | FMaximum, _, [ty]) => uniform(2) && ty.is_float(),
             (Fma, _, [ty]) => uniform(3) && ty.is_float(),
             (FNeg | FAbs | Sqrt | Round(_), _, [ty]) => uniform(1) && ty.is_float(),
+            (Rsqrt, _, [Type::F32]) => uniform(1),
             (ICmp(_), [a, b], [Type::BOOL]) => a == b && !a.is_float(),
             (FCmp(_), &[a, b], [Type::BOOL]) => a == b && scalar_float(a),
             (Select, [Type::BOOL, a, b], [ty]) => a == ty && b == ty,

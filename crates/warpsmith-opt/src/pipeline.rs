@@ -61,6 +61,7 @@ const SINK_STORES: Step = Step::optional("sink-stores", sink_stores::run);
 const STEP_POINTERS: Step = Step::optional("step-pointers", step_pointers::run);
 const SPLIT_ACCESSES: Step = Step::optional("split-accesses", split_accesses::run);
 const SROA: Step = Step::optional("sroa", sroa::run);
+const TEST_AFTER_STEP: Step = Step::optional("test-after-step", test_after_step::run);
 const THREAD: Step = Step::optional("thread-jumps", thread_jumps::run);
 const UNROLL_FULLY: Step = Step::optional("unroll", unroll::fully);
 const UNROLL_PARTLY: Step = Step::optional("unroll-partly", unroll::partly);
@@ -83,6 +84,7 @@ pub const SHORT: &[Step] = &[
     VECTORIZE,
     FUSE,
     RECOMPUTE,
+    TEST_AFTER_STEP,
     SHARE_SLOTS,
 ];
 
@@ -134,6 +136,7 @@ pub const FULL: &[Step] = &[
     VECTORIZE,
     FUSE,
     RECOMPUTE,
+    TEST_AFTER_STEP,
     SHARE_SLOTS,
 ];
 

@@ -1,4 +1,5 @@
-//! Forms the instructions that do the work of two: fused multiply-add, and widening multiplication.
+//! Forms the instructions that do the work of two: fused multiply-add, widening multiplication, and the reciprocal
+//! of a square root.
 
 use warpsmith_ir::{Builder, EntityRef, Flags, Function, Inst, Op, Type, Value};
 
@@ -15,8 +16,10 @@ pub fn run(func: &mut Function, cx: &mut Context) -> bool {
             match func.op(inst) {
                 Op::FAdd | Op::FSub if func.flags(inst).contains(Flags::CONTRACT) => sums.push(inst),
                 Op::Mul | Op::Shl => changed |= widen_product(func, inst).is_some(),
-
-                _ => func.args(inst).iter().for_each(|arg| is_needed[arg.index()] = true),
+                op => {
+                    changed |= op == Op::FDiv && fuse_root(func, inst).is_some();
+                    func.args(inst).iter().for_each(|arg| is_needed[arg.index()] = true);
+                }
             }
         }
         for edge in 0..func.edges(block).len() {
@@ -47,6 +50,19 @@ fn fuse_sum(func: &mut Function, sum: Inst, is_needed: &[bool]) -> Option<()> {
     func.set_flags(sum, flags & func.flags(product));
     func.set_args(sum, &args);
     Some(())
+}
+
+/// `1 / sqrt(x)`, where the root is approximate. `rsqrt` is no less accurate than the two together.
+fn fuse_root(func: &mut Function, quotient: Inst) -> Option<()> {
+    let [one, root] = func.operands(quotient);
+    let root = func.defining_inst(root).filter(|&inst| func.op(inst) == Op::Sqrt)?;
+    let is_reciprocal = func.ty(one) == Type::F32 && func.as_bits(one) == Some(1_f32.to_bits().into());
+    (is_reciprocal && func.flags(root).contains(Flags::APPROXIMATE)).then(|| {
+        func.set_op(quotient, Op::Rsqrt);
+        // A root and its reciprocal are never subnormal, so only the root's `ftz` has an effect.
+        func.set_flags(quotient, func.flags(root) & Flags::FTZ);
+        func.set_args(quotient, &[func.arg(root, 0)]);
+    })
 }
 
 /// The `i32` that `wide` is an extension of, by `extend`.

@@ -23,6 +23,7 @@ pub mod sink_stores;
 pub mod split_accesses;
 pub mod sroa;
 pub mod step_pointers;
+pub mod test_after_step;
 pub mod thread_jumps;
 pub mod unroll;
 pub mod vectorize;
