@@ -16,7 +16,7 @@ pub fn is_change(func: &Function, inst: Inst) -> bool {
 /// Whether a NaN in this value has no particular bits to begin with.
 fn is_computed(func: &Function, value: Value) -> bool {
     use Op::*;
-    matches!(func.def(value), Def::Result(inst) if matches!(func.op(inst), FAdd | FSub | FMul | FDiv | Fma | Sqrt))
+    matches!(func.def(value), Def::Result(inst) if matches!(func.op(inst), FAdd | FSub | FMul | FDiv | Fma | Sqrt | Rsqrt))
 }
 
 /// The changes of sign whose bits reach memory, an integer or another function.

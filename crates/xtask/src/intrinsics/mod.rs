@@ -31,6 +31,10 @@ const REASONS: &[(&[&str], &str)] = &[
     ),
     (&["ldu."], "`ld.global.nc`, which the optimizer knows; a shared address is refused"),
     (&["f2h.rn.ftz"], "without `.ftz`, which cannot change a `half`"),
+    (
+        &["fabs", "neg.bf16"],
+        "an operation on the sign bit where the result's bits are seen, which keeps a NaN's payload",
+    ),
     (&["read.ptx.sreg.warpsize"], "the constant 32"),
     (&["tcgen05.commit."], "llc uses a generic address as a `.shared::cluster` one"),
     (
