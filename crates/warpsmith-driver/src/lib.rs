@@ -26,7 +26,7 @@ pub use warpsmith_opt::{Dump, Level, pass_names};
 pub const MAX_INPUT_BYTES: usize = Sources::MAX_BYTES;
 
 /// The passes that would only make C++ harder to read, since its compiler does the same.
-const LEFT_TO_NVCC: [&str; 3] = ["unroll-partly", "step-pointers", "recompute"];
+const LEFT_TO_NVCC: [&str; 4] = ["unroll-partly", "step-pointers", "recompute", "slot-addresses"];
 
 /// The content of a file, in any [`Language`].
 #[derive(Clone, Copy, Debug)]

@@ -58,6 +58,7 @@ const ROTATE: Step = Step::optional("rotate", rotate::run);
 const SHARE_SLOTS: Step = Step::optional("share-slots", share_slots::run);
 const SIMPLIFY: Step = Step::optional("simplify", simplify::run);
 const SINK_STORES: Step = Step::optional("sink-stores", sink_stores::run);
+const SLOT_ADDRESSES: Step = Step::optional("slot-addresses", slot_addresses::run);
 const STEP_POINTERS: Step = Step::optional("step-pointers", step_pointers::run);
 const SPLIT_ACCESSES: Step = Step::optional("split-accesses", split_accesses::run);
 const SROA: Step = Step::optional("sroa", sroa::run);
@@ -70,7 +71,7 @@ const VECTORIZE: Step = Step::optional("vectorize", vectorize::run);
 const CLEAN_UP: &[Step] = &[SIMPLIFY, DEAD_CODE, BRANCHES];
 
 /// `-O0`.
-pub const MINIMAL: &[Step] = &[REFLECT, SHARED_TABLES, BY_VALUE, SPACES];
+pub const MINIMAL: &[Step] = &[REFLECT, SHARED_TABLES, BY_VALUE, SPACES, SLOT_ADDRESSES];
 
 /// `-O1`.
 pub const SHORT: &[Step] = &[
@@ -86,6 +87,7 @@ pub const SHORT: &[Step] = &[
     RECOMPUTE,
     TEST_AFTER_STEP,
     SHARE_SLOTS,
+    SLOT_ADDRESSES,
 ];
 
 /// The first half of `-O2`, for every function, callees first. It leaves a body that is fit to be inlined.
@@ -138,6 +140,7 @@ pub const FULL: &[Step] = &[
     RECOMPUTE,
     TEST_AFTER_STEP,
     SHARE_SLOTS,
+    SLOT_ADDRESSES,
 ];
 
 /// Every name that [`Options`](crate::Options) may mention, in alphabetical order.

@@ -20,6 +20,7 @@ pub mod share_slots;
 pub mod shared_tables;
 pub mod simplify;
 pub mod sink_stores;
+pub mod slot_addresses;
 pub mod split_accesses;
 pub mod sroa;
 pub mod step_pointers;
