@@ -165,7 +165,7 @@ impl Case<'_> {
 
 fn assemble(ptx: &[u8], target: &str, level: &str) -> Result<Vec<u8>, String> {
     let ptxas = toolkit::find("bin/ptxas").ok_or("ptxas was not found; set CUDA_HOME")?;
-    pipe(Command::new(ptxas).args(["-w", "-arch", target, "-O", level, "-o", "/dev/null", "-"]), ptx)
+    pipe(Command::new(ptxas).args(["-w", "-arch", target, "--opt-level", level, "-o", "/dev/null", "-"]), ptx)
 }
 
 pub fn compare(compiler: Compiler, found: &Memory, expected: &Memory) -> Result<(), Failure> {
